@@ -1,0 +1,90 @@
+#define ZSTD_STATIC_LINKING_ONLY
+#include "block.h"
+
+struct slot_sum block_split_slots(const uint16_t *restrict slots, size_t count, uint8_t *restrict planes)
+{
+    /* 2^16 slots of 15 bits fit the 32-bit sums, which lets the inner loop vectorise. */
+    enum {
+        STRIDE = 1 << 16
+    };
+    struct slot_sum sum = { 0, (uint32_t)count };
+    for (size_t start = 0; start < count; start += STRIDE) {
+        uint32_t all = 0;
+        uint32_t longs = 0;
+        uint32_t long_count = 0;
+        for (size_t i = start; i < MIN_OF(count, start + STRIDE); i++) {
+            uint16_t is_long = slots[i] >> EVT_SLOT_BITS;
+            uint16_t units = slots[i] & (EVT_SLOT_LONG - 1);
+            planes[i] = (uint8_t)slots[i];
+            planes[count + i] = (uint8_t)(slots[i] >> 8);
+            all += units;
+            longs += (uint16_t)(units & -is_long);
+            long_count += is_long;
+        }
+        sum.ticks += all - longs + ((uint64_t)longs << EVT_SLOT_BITS);
+        sum.events -= long_count;
+    }
+    return sum;
+}
+
+/* Time deltas are noise with a skewed distribution: searching them for matches costs more than it saves, so
+ * the fast setting leaves them to the entropy coder. */
+static uint8_t *pack_frame(ZSTD_CCtx *zstd, enum block_effort effort, bool is_noise, const uint8_t *bytes,
+                           size_t size, uint8_t *out)
+{
+    if (!out || size == 0)
+        return out;
+    int level = effort == BLOCK_SMALL ? 9 : is_noise ? -4096 : 1;
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, level);
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog, effort == BLOCK_SMALL ? 0 : is_noise ? 6 : 12);
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_literalCompressionMode, ZSTD_ps_enable);
+    size_t packed = ZSTD_compress2(zstd, out, ZSTD_COMPRESSBOUND(size), bytes, size);
+    return ZSTD_isError(packed) ? NULL : out + packed;
+}
+
+size_t block_pack(ZSTD_CCtx *zstd, enum block_effort effort, const struct block_head *head,
+                  const uint8_t *planes, const uint8_t *data, uint8_t *out)
+{
+    uint8_t *at = put_le(out + FORMAT_FRAME_SIZE, head->process, 2);
+    at = put_le(at, head->cap, 2);
+    at = put_le(at, head->stream, 2);
+    at = put_le(at, head->role, 2);
+    at = put_le(at, head->slots, 4);
+    at = put_le(at, head->data_size, 4);
+    at = put_le(at, head->position, 8);
+    at = put_le(at, head->lost, 8);
+    at = put_le(at, head->base_ns, 8);
+    at = put_le(at, head->last_ns, 8);
+    uint8_t *body = put_le(at, head->rate, 8);
+
+    at = pack_frame(zstd, effort, true, planes, head->slots, body);
+    at = pack_frame(zstd, effort, true, planes + head->slots, head->slots, at);
+    at = pack_frame(zstd, effort, false, data, head->data_size, at);
+    return at ? part_seal(out, PART_BLOCK, BLOCK_HEAD_SIZE, (size_t)(at - body)) : 0;
+}
+
+bool block_parse_head(struct cursor *in, struct block_head *head)
+{
+    head->process = (uint16_t)cursor_le(in, 2);
+    head->cap = (uint16_t)cursor_le(in, 2);
+    head->stream = (uint16_t)cursor_le(in, 2);
+    uint64_t role = cursor_le(in, 2);
+    head->role = (uint8_t)role;
+    head->slots = (uint32_t)cursor_le(in, 4);
+    head->data_size = (uint32_t)cursor_le(in, 4);
+    head->position = cursor_le(in, 8);
+    head->lost = cursor_le(in, 8);
+    head->base_ns = cursor_le(in, 8);
+    head->last_ns = cursor_le(in, 8);
+    head->rate = cursor_le(in, 8);
+    return !in->failed && role < ROLE_LIMIT && head->slots <= FORMAT_MAX_SLOTS &&
+           head->data_size <= FORMAT_MAX_DATA && (head->cap < FORMAT_MAX_CAPS || head->cap == EVT_NO_CAP) &&
+           head->base_ns <= head->last_ns && head->last_ns <= INT64_MAX;
+}
+
+bool block_unpack(ZSTD_DCtx *zstd, const struct block_head *head, const uint8_t *body, size_t size,
+                  uint8_t *out)
+{
+    size_t expected = block_unpacked_size(head);
+    return ZSTD_decompressDCtx(zstd, out, expected, body, size) == expected;
+}

@@ -1,0 +1,37 @@
+/* A file or pipe, read by offset. A pipe's offsets may only move forward. */
+#ifndef INPUT_H
+#define INPUT_H
+
+#include "cursor.h"
+
+struct input {
+    char *path;
+    int fd;
+    int error; /* errno of the first failed read */
+    bool seekable;
+    uint64_t size; /* of a file, when last looked at */
+    uint8_t *window;
+    size_t window_room;
+    size_t window_size;
+    uint64_t window_offset;
+};
+
+/* "-" is standard input. Sets errno on failure. */
+bool input_open(struct input *input, const char *path);
+void input_close(struct input *input);
+
+/* At least `want` bytes from `offset`, unless the input ends first. Valid until the next call. */
+struct cursor input_peek(struct input *input, uint64_t offset, size_t want);
+
+/* Files only. Returns the bytes read, which are fewer than `size` only at the end or on an error. */
+size_t input_read_at(struct input *input, uint64_t offset, void *out, size_t size);
+
+/* True when the file has grown. */
+bool input_refresh(struct input *input);
+/* True while a tracer holds the file. */
+bool input_is_being_written(const struct input *input);
+
+/* Turns a pipe or a zstd stream into a plain temporary file. Returns the fault, or NULL. */
+const char *input_spool(struct input *input, bool decompress);
+
+#endif

@@ -1,0 +1,48 @@
+eventlog_include = [format_include, include_directories('.')]
+eventlog_needs = [zstd, cbor, xxhash]
+
+# What the tracer and the reader share.
+codec_sources = files(
+  'block.c',
+  'escape.c',
+  'header_pack.c',
+  'part.c',
+  'record.c',
+  'schema.c',
+  'symbols.c',
+  'text.c',
+  'words.c',
+)
+
+reader_sources = run_command('sh', '-c', 'cd "$0" && ls *.c | grep -vxE "(block|escape|header_pack|part|record|schema|symbols|text|words).c"', meson.current_source_dir(), check: true).stdout().split()
+
+codec = static_library(
+  'codec',
+  codec_sources,
+  include_directories: eventlog_include,
+  dependencies: eventlog_needs,
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
+reader = static_library(
+  'reader',
+  reader_sources,
+  include_directories: eventlog_include,
+  dependencies: eventlog_needs,
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
+
+# For the analyzer and the tests, which also use what is not public.
+eventlog_inside = declare_dependency(
+  link_with: [reader, codec],
+  include_directories: eventlog_include,
+  dependencies: eventlog_needs,
+)
+
+libevlog = both_libraries('evlog', link_whole: [reader, codec], dependencies: eventlog_needs, version: '1.0.0', install: true)
+evlog_dep = declare_dependency(link_with: libevlog, include_directories: eventlog_include)
+meson.override_dependency('evlog', evlog_dep)
+
+install_headers('evlog.h', subdir: 'evtrace')
+pkgconfig.generate(libevlog, description: 'Reads evtrace logs and GHC eventlogs', subdirs: 'evtrace')

@@ -1,0 +1,385 @@
+/* The streams of a native log: their queues of blocks, and decoding. */
+#include "native.h"
+
+#include "header.h"
+#include "record.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    PLAIN_SLOTS = 4,
+    RUN_ROOM = STREAM_RUN_SIZE + EVLOG_MAX_EVENT + STREAM_COPY_SIZE
+};
+
+bool native_define_type(void *context, uint32_t tag, const struct type_spec *spec)
+{
+    struct native *source = context;
+    int index = reader_add_type(source->base.reader, spec);
+    if (index < 0)
+        return false;
+    const struct type *type = source->base.reader->types[index];
+    /* Definitions and gaps take a second look, wherever they stand. */
+    bool plain = type->info.field_count <= PLAIN_SLOTS && type->info.kind < EVT_KIND_define_symbol;
+    for (uint32_t i = 0; i < type->stored_count; i++) {
+        enum evt_field_type field = type->info.fields[type->stored_slot[i]].type;
+        plain &= type->stored_slot[i] == i && field != EVT_FIELD_int && !EVT_FIELD_IS_TEXT(field);
+    }
+    source->tags[tag] = (struct tag_plan){ type, record_head_word(type, (uint16_t)index),
+                                           plain ? type->stored_count : UINT32_MAX };
+    return true;
+}
+
+static bool reserve(uint8_t **buffer, size_t *room, size_t size)
+{
+    if (size < *room)
+        return true;
+    free(*buffer);
+    *buffer = malloc(size + size / 4 + 1);
+    *room = *buffer ? size + size / 4 + 1 : 0;
+    return *buffer != NULL;
+}
+
+static bool unpack(struct native_stream *stream, const struct pending *block)
+{
+    struct native *source = stream->source;
+    const uint8_t *body = block->bytes;
+    size_t size = block->part.body_size;
+    if (block->form == PENDING_IN_FILE) {
+        uint64_t offset = block->offset + FORMAT_FRAME_SIZE + block->part.head_size;
+        if (!reserve(&source->packed, &source->packed_room, size) ||
+            input_read_at(&source->base.input, offset, source->packed, size) != size)
+            return false;
+        body = source->packed;
+    }
+    return part_body_is_whole(&block->part, body) && (source->zstd || (source->zstd = ZSTD_createDCtx())) &&
+           reserve(&stream->unpacked, &stream->unpacked_room, block_unpacked_size(&block->head)) &&
+           block_unpack(source->zstd, &block->head, body, size, stream->unpacked);
+}
+
+static bool define(struct native_stream *stream, const evlog_event *event)
+{
+    if (event->kind == EVT_KIND_define_type) {
+        evlog_text cbor = evlog_text_of(event, EVLOG_FIELDS(event, define_type)->cbor);
+        struct header_visitor visitor = { .context = stream->source, .on_type = native_define_type };
+        return !header_unpack_type((const uint8_t *)cbor.data, cbor.size, &visitor);
+    }
+    const struct evlog_fields_define_symbol *fields = EVLOG_FIELDS(event, define_symbol);
+    struct evlog_symbol symbol = { evlog_text_of(event, fields->name), evlog_text_of(event, fields->owner),
+                                   evlog_text_of(event, fields->file), fields->line };
+    return symbols_define(&stream->source->base.reader->processes[stream->base.process]->symbols,
+                          fields->symbol, &symbol);
+}
+
+/* Decodes any record whose head is in place. Returns its end, or its start when it is not to be merged. */
+static __attribute__((noinline)) uint64_t *decode_other(struct native_stream *stream, const struct type *type,
+                                                        evlog_event *event)
+{
+    if (!type) {
+        stream->data.failed = true;
+        return (uint64_t *)event;
+    }
+    record_decode(&stream->data, type, event);
+    if (event->kind == EVT_KIND_gap)
+        event->flags = EVLOG_NOT_EVENT;
+    if (event->kind != EVT_KIND_define_symbol && event->kind != EVT_KIND_define_type)
+        return (uint64_t *)event + event->words;
+    stream->data.failed |= !stream->data.failed && !define(stream, event);
+    return (uint64_t *)event;
+}
+
+/* Decodes events into the run until it is full or the block ends. Returns their end. */
+static uint64_t *decode_run(struct native_stream *stream)
+{
+    const struct block_head head = stream->current->head;
+    const struct tag_plan *tags = stream->source->tags;
+    const uint8_t *low = stream->planes;
+    const uint8_t *high = low + head.slots;
+    const uint64_t lane = stream->base.lane | (head.role == ROLE_EVENTS ? 0 : RECORD_NOT_EVENT_WORD);
+    uint64_t *out = stream->run;
+    const uint64_t *full = out + STREAM_RUN_SIZE / 8;
+    struct cursor in = stream->data;
+    uint64_t ticks = stream->ticks;
+    uint32_t slot = stream->slot;
+
+    while (slot < head.slots && out < full) {
+        uint32_t delta = low[slot] | (uint32_t)high[slot] << 8;
+        slot++;
+        if (__builtin_expect(delta >= EVT_SLOT_LONG, 0)) {
+            ticks += (uint64_t)(delta - EVT_SLOT_LONG) << EVT_SLOT_BITS;
+            continue;
+        }
+        ticks += delta;
+        uint64_t tag = cursor_varint(&in);
+        const struct tag_plan *plan = &tags[tag < FORMAT_MAX_TYPES ? tag : 0];
+        uint64_t *event = out;
+        event[0] = head.base_ns + MIN_OF(ticks_to_ns(ticks, head.rate), head.last_ns - head.base_ns);
+        event[1] = plan->head | lane;
+        if (__builtin_expect(plan->plain_count <= PLAIN_SLOTS && plan->type, 1)) {
+            memset(event + RECORD_HEAD_WORDS, 0, PLAIN_SLOTS * sizeof *event);
+            for (uint32_t i = 0, count = plan->plain_count; i < count; i++)
+                event[RECORD_HEAD_WORDS + i] = cursor_varint(&in);
+            out += (uint16_t)(plan->head >> 32);
+        } else {
+            stream->data = in;
+            out = decode_other(stream, plan->type, (evlog_event *)event);
+            in = stream->data;
+        }
+        if (__builtin_expect(in.failed, 0)) {
+            out = event;
+            break;
+        }
+    }
+    stream->data = in;
+    stream->ticks = ticks;
+    stream->slot = slot;
+    return out;
+}
+
+static void report_block(struct native_stream *stream, const struct pending *block, const char *fault)
+{
+    struct evlog_problem problem = { EVLOG_DAMAGED,       stream->base.process, stream->cap, block->offset,
+                                     block->head.base_ns, block->head.last_ns,  0,           "" };
+    char lost[32] = "names";
+    if (stream->role == ROLE_EVENTS)
+        snprintf(lost, sizeof lost, stream->cap == EVT_NO_CAP ? "global events" : "events of cap %u",
+                 stream->cap);
+    stream->source->damaged = true;
+    reader_report(&stream->source->base, problem,
+                  "damage at offset %" PRIu64 " (%s): %s from %.9f s to %.9f s are lost", block->offset,
+                  fault, lost, (double)problem.from_ns / 1e9, (double)problem.to_ns / 1e9);
+}
+
+/* Makes the next pending block current. One that cannot be read turns into a gap. */
+static void open_block(struct native_stream *stream)
+{
+    struct pending *block = stream->current = stream->first;
+    stream->first = block->next;
+    if (block->form != PENDING_GAP && block->form != PENDING_UNPACKED && !unpack(stream, block)) {
+        report_block(stream, block, "a block fails its check");
+        block->form = PENDING_GAP;
+    }
+    if (block->form == PENDING_GAP)
+        return;
+    stream->planes = block->form == PENDING_UNPACKED ? block->bytes : stream->unpacked;
+    stream->data = cursor_over(stream->planes + 2 * (size_t)block->head.slots, block->head.data_size);
+    stream->slot = 0;
+    stream->ticks = 0;
+}
+
+static uint64_t *put_gap(const struct native_stream *stream, const struct pending *gap)
+{
+    evlog_event *event = (evlog_event *)stream->run;
+    record_begin(event, stream->source->base.reader->types[stream->source->gap_type]);
+    event->time_ns = gap->head.base_ns;
+    event->lane = stream->base.lane;
+    event->type = stream->source->gap_type;
+    event->flags = EVLOG_NOT_EVENT;
+    *(struct evlog_fields_gap *)event->field =
+        (struct evlog_fields_gap){ .until_ns = gap->head.last_ns, .events = gap->missing };
+    return stream->run + event->words;
+}
+
+/* Takes one step through the current block, leaving what it yields in `next` and `end`. */
+static void step(struct native_stream *stream)
+{
+    struct pending *block = stream->current;
+    struct stream *base = &stream->base;
+    bool is_gap = block->form == PENDING_GAP;
+    base->next = (evlog_event *)stream->run;
+    base->end = (evlog_event *)(!is_gap                       ? decode_run(stream)
+                                : stream->role == ROLE_EVENTS ? put_gap(stream, block)
+                                                              : stream->run);
+    for (; !is_gap && block->skip_events > 0 && base->next < base->end; block->skip_events--)
+        base->next = (evlog_event *)evlog_event_after(base->next);
+    bool at_end = stream->slot == block->head.slots;
+    if (!is_gap && (stream->data.failed || (at_end && stream->data.at != stream->data.end))) {
+        block->head.base_ns =
+            MIN_OF(block->head.base_ns + ticks_to_ns(stream->ticks, block->head.rate), block->head.last_ns);
+        report_block(stream, block, "a block does not decode");
+        block->form = PENDING_GAP;
+    } else if (is_gap || at_end) {
+        free(block);
+        stream->current = NULL;
+    }
+}
+
+static bool refill(struct stream *base)
+{
+    struct native_stream *stream = (struct native_stream *)base;
+    while (stream->current || stream->first) {
+        if (!stream->run && !(stream->run = malloc(RUN_ROOM))) {
+            stream->source->base.reader->out_of_memory = true;
+            return false;
+        }
+        if (!stream->current)
+            open_block(stream);
+        step(stream);
+        if (base->next < base->end)
+            return true;
+    }
+    /* Many streams are idle at any time, and need not hold memory meanwhile. */
+    free(stream->run);
+    free(stream->unpacked);
+    stream->run = NULL;
+    stream->unpacked = NULL;
+    stream->unpacked_room = 0;
+    return false;
+}
+
+static bool init_stream(struct native_stream *stream, struct native *source, const struct block_head *head)
+{
+    uint16_t process = (uint16_t)(source->base.first_process + head->process);
+    int lane = reader_add_lane(source->base.reader, process, head->cap);
+    *stream =
+        (struct native_stream){ .base = { .refill = refill, .lane = (uint16_t)lane, .process = process },
+                                .source = source,
+                                .cap = head->cap,
+                                .role = head->role,
+                                .last_ns = source->base.horizon_ns };
+    return lane >= 0;
+}
+
+struct native_stream *native_stream_for(struct native *source, const struct block_head *head)
+{
+    if (head->process >= source->base.process_count)
+        return NULL;
+    if (head->stream >= source->stream_room) {
+        size_t room = 2 * (size_t)head->stream + 8;
+        struct native_stream **streams = realloc(source->streams, room * sizeof(struct native_stream *));
+        if (!streams)
+            return NULL;
+        memset(streams + source->stream_room, 0,
+               (room - source->stream_room) * sizeof(struct native_stream *));
+        source->streams = streams;
+        source->stream_room = room;
+    }
+    struct native_stream *stream = source->streams[head->stream];
+    if (!stream && (stream = malloc(sizeof *stream)) && !init_stream(stream, source, head)) {
+        free(stream);
+        return NULL;
+    }
+    source->streams[head->stream] = stream;
+    bool agrees = stream && stream->cap == head->cap && stream->role == head->role &&
+                  stream->base.process == source->base.first_process + head->process;
+    return agrees ? stream : NULL;
+}
+
+static void enqueue(struct native_stream *stream, struct pending *block)
+{
+    block->next = NULL;
+    *(stream->first ? &stream->last->next : &stream->first) = block;
+    stream->last = block;
+}
+
+static void enqueue_gap(struct native_stream *stream, uint64_t from_ns, uint64_t to_ns, uint64_t missing)
+{
+    struct pending *gap = malloc(sizeof *gap);
+    if (!gap)
+        return;
+    *gap = (struct pending){ .head = { .base_ns = MIN_OF(from_ns, to_ns), .last_ns = to_ns },
+                             .missing = missing,
+                             .form = PENDING_GAP };
+    enqueue(stream, gap);
+}
+
+/* Compares a block with the one before it on its stream. */
+static void note_missing(struct native_stream *stream, const struct pending *block)
+{
+    const struct block_head *head = &block->head;
+    struct native *source = stream->source;
+    uint64_t from_ns = MAX_OF(stream->last_ns, MIN_OF(source->base.horizon_ns, head->base_ns));
+    bool first_met = !stream->seen && source->mid_run;
+    /* A file counts losses from its own start, but after a seek there is no telling when they were. */
+    if (head->lost > stream->lost && !(first_met && source->base.reader->entry != EVLOG_AT_START)) {
+        if (stream->lost_here == 0)
+            stream->lost_from_ns = stream->last_ns;
+        stream->lost_to_ns = head->base_ns;
+        stream->lost_here += head->lost - stream->lost;
+        if (stream->role == ROLE_EVENTS)
+            source->base.reader->lost_events += head->lost - stream->lost;
+        enqueue_gap(stream, from_ns, head->base_ns, head->lost - stream->lost);
+    } else if (head->position > stream->position && !first_met && !source->damaged) {
+        struct pending absent = { .head = { .base_ns = stream->last_ns, .last_ns = head->base_ns },
+                                  .offset = block->offset };
+        report_block(stream, &absent, "blocks before this one are absent");
+        enqueue_gap(stream, from_ns, head->base_ns, 0);
+    }
+}
+
+void native_stream_add(struct native_stream *stream, struct pending *block)
+{
+    struct block_head head = block->head;
+    bool repeats = stream->seen && head.position < stream->position && block->form != PENDING_UNPACKED;
+    if (!repeats) {
+        note_missing(stream, block);
+        stream->seen = true;
+        stream->position = head.position + head.slots;
+        stream->lost = MAX_OF(stream->lost, head.lost);
+        stream->last_ns = head.last_ns;
+        stream->source->last_ns = MAX_OF(stream->source->last_ns, head.last_ns);
+    }
+    if (repeats || head.slots == 0)
+        free(block);
+    else
+        enqueue(stream, block);
+    while (stream->role == ROLE_DEFINITIONS && refill(&stream->base))
+        ;
+}
+
+void native_add_gap(struct native *source, uint64_t from_ns, uint64_t to_ns)
+{
+    bool is_first = !source->gaps;
+    if (is_first)
+        source->gaps = calloc(source->base.process_count, sizeof *source->gaps);
+    for (uint16_t i = 0; source->gaps && i < source->base.process_count; i++) {
+        if (is_first &&
+            !init_stream(&source->gaps[i], source, &(struct block_head){ .process = i, .cap = EVT_NO_CAP }))
+            source->gaps[i].source = NULL;
+        if (source->gaps[i].source)
+            enqueue_gap(&source->gaps[i], from_ns, to_ns, 0);
+    }
+}
+
+void native_report_losses(struct native *source)
+{
+    for (size_t id = 0; id < source->stream_room; id++) {
+        const struct native_stream *stream = source->streams[id];
+        if (!stream || stream->lost_here == 0 || stream->role != ROLE_EVENTS)
+            continue;
+        struct evlog_problem problem = { EVLOG_LOST,           stream->base.process, stream->cap,       0,
+                                         stream->lost_from_ns, stream->lost_to_ns,   stream->lost_here, "" };
+        char cap[16] = "no cap";
+        if (stream->cap != EVT_NO_CAP)
+            snprintf(cap, sizeof cap, "cap %u", stream->cap);
+        reader_report(&source->base, problem,
+                      "the tracer lost %" PRIu64 " events of %s between %.6f s and %.6f s", problem.events,
+                      cap, (double)problem.from_ns / 1e9, (double)problem.to_ns / 1e9);
+    }
+}
+
+static void release_stream(struct native_stream *stream)
+{
+    while (stream->first) {
+        struct pending *block = stream->first;
+        stream->first = block->next;
+        free(block);
+    }
+    free(stream->current);
+    free(stream->unpacked);
+    free(stream->run);
+}
+
+void native_release_streams(struct native *source)
+{
+    for (size_t id = 0; id < source->stream_room; id++) {
+        if (source->streams[id])
+            release_stream(source->streams[id]);
+        free(source->streams[id]);
+    }
+    for (size_t i = 0; source->gaps && i < source->base.process_count; i++)
+        release_stream(&source->gaps[i]);
+    free(source->streams);
+    free(source->gaps);
+}
