@@ -1,0 +1,176 @@
+#include "logfile.h"
+
+#include "format.h"
+#include "os.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum {
+    MAX_NUMBER = 100000,
+    /* A pipe that takes nothing for this long is given up, since tracing must not hang the program. */
+    PIPE_PATIENCE_MS = 10000,
+    FIFO_RETRY_MS = 5
+};
+
+uint64_t logfile_size_limit(void)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : UINT64_MAX;
+}
+
+/* False only when another writer has the file: a file system without locks still takes logs. */
+static bool take_lock(const struct logfile *log)
+{
+    struct flock lock = { .l_type = F_WRLCK, .l_whence = SEEK_SET };
+    return fcntl(log->file.fd, F_OFD_SETLK, &lock) == 0 || (errno != EAGAIN && errno != EACCES);
+}
+
+static bool open_fresh(struct logfile *log, const char *path, bool with_pid)
+{
+    char stem[PATH_MAX];
+    snprintf(stem, sizeof stem, with_pid ? "%s.%d" : "%s", path, getpid());
+    size_t size = strlen(stem);
+    const char *suffix = size > 6 && strcmp(stem + size - 6, ".evlog") == 0 ? ".evlog" : "";
+    for (int number = 0; number < MAX_NUMBER; number++) {
+        char numbered[PATH_MAX + 32];
+        snprintf(numbered, sizeof numbered, "%.*s.%d%s", (int)(size - strlen(suffix)), stem, number, suffix);
+        if (held_open(&log->file, number ? numbered : stem, O_RDWR | O_CREAT | O_EXCL) && take_lock(log))
+            return true;
+        if (!log->file.is_open && errno != EEXIST)
+            return false;
+        held_close(&log->file);
+    }
+    return false;
+}
+
+static bool holds_a_log(const struct logfile *log)
+{
+    char magic[FORMAT_MAGIC_SIZE];
+    ssize_t size = pread(log->file.fd, magic, sizeof magic, 0);
+    return size >= 0 && memcmp(magic, FORMAT_MAGIC, (size_t)size) == 0;
+}
+
+static bool open_replacing(struct logfile *log, const char *path)
+{
+    const char *obstacle = "keeps changing";
+    for (int try = 0; try < 8; try++) {
+        if (!held_open(&log->file, path, O_RDWR | O_CREAT))
+            return false;
+        bool is_live = !take_lock(log);
+        if (is_live || !holds_a_log(log)) {
+            obstacle = is_live ? "is being written by another process" : "is not a log";
+            break;
+        }
+        /* A new file, rather than a truncated one, lets a reader of the old log finish. */
+        struct stat entry;
+        if (held_is_at_path(&log->file) && lstat(path, &entry) == 0) {
+            if (S_ISREG(entry.st_mode) && entry.st_size == 0)
+                return true;
+            if (!S_ISREG(entry.st_mode) || unlink(path) != 0)
+                return ftruncate(log->file.fd, 0) == 0;
+        }
+        held_close(&log->file);
+    }
+    held_close(&log->file);
+    if (!open_fresh(log, path, true))
+        return false;
+    os_warn("%s %s, so the log goes to %s", path, obstacle, log->file.path);
+    return true;
+}
+
+/* A FIFO cannot be opened until its reader has it open. */
+static bool open_pipe(struct logfile *log, const char *path)
+{
+    for (int waited_ms = 0; !held_open(&log->file, path, O_WRONLY); waited_ms += FIFO_RETRY_MS) {
+        if (errno != ENXIO || waited_ms >= PIPE_PATIENCE_MS)
+            return false;
+        poll(NULL, 0, FIFO_RETRY_MS);
+    }
+    return true;
+}
+
+bool logfile_open(struct logfile *log, const char *path, enum logfile_naming naming)
+{
+    struct stat status;
+    *log = (struct logfile){ .is_regular = naming != LOGFILE_REPLACE || stat(path, &status) != 0 ||
+                                           S_ISREG(status.st_mode) };
+    bool opened = !log->is_regular            ? open_pipe(log, path)
+                  : naming == LOGFILE_REPLACE ? open_replacing(log, path)
+                                              : open_fresh(log, path, naming == LOGFILE_DERIVED);
+    if (!opened) {
+        os_warn("cannot write %s: %s; tracing is off", path,
+                errno == ENXIO ? "nothing reads from it" : strerror(errno));
+        held_close(&log->file);
+        return false;
+    }
+    /* A mapping keeps the lock alive even if the program closes the descriptor. */
+    void *pin = log->is_regular ? mmap(NULL, 1, PROT_NONE, MAP_SHARED, log->file.fd, 0) : MAP_FAILED;
+    if (pin != MAP_FAILED && madvise(pin, 1, MADV_DONTFORK) == 0)
+        log->pin = pin;
+    return true;
+}
+
+static bool write_file(struct logfile *log, int fd, const uint8_t *bytes, size_t size, uint64_t reserve)
+{
+    errno = EFBIG;
+    if (log->size + size + reserve > logfile_size_limit())
+        return false;
+    for (size_t done = 0; done < size;) {
+        ssize_t written = pwrite(fd, bytes + done, size - done, (off_t)(log->size + done));
+        if (written <= 0) {
+            int error = errno;
+            log->is_broken = done > 0 && ftruncate(fd, (off_t)log->size) != 0;
+            errno = error;
+            return false;
+        }
+        done += (size_t)written;
+    }
+    return true;
+}
+
+static bool write_pipe(struct logfile *log, int fd, const uint8_t *bytes, size_t size)
+{
+    for (size_t done = 0; done < size && !log->is_broken;) {
+        ssize_t written = write(fd, bytes + done, size - done);
+        if (written > 0) {
+            done += (size_t)written;
+        } else if (errno != EAGAIN) {
+            log->is_broken = true;
+        } else if (poll(&(struct pollfd){ fd, POLLOUT, 0 }, 1, PIPE_PATIENCE_MS) == 0) {
+            errno = ETIMEDOUT;
+            log->is_broken = true;
+        }
+    }
+    if (log->is_broken)
+        os_discard_write_signal();
+    return !log->is_broken;
+}
+
+bool logfile_write(struct logfile *log, const void *bytes, size_t size, uint64_t reserve)
+{
+    int fd = log->is_broken ? -1 : held_fd(&log->file);
+    if (fd >= 0 &&
+        (log->is_regular ? write_file(log, fd, bytes, size, reserve) : write_pipe(log, fd, bytes, size))) {
+        log->size += size;
+        return true;
+    }
+    if (!log->warned)
+        os_warn("cannot write %s: %s; events are being lost", log->file.path, strerror(errno));
+    log->warned = true;
+    return false;
+}
+
+void logfile_close(struct logfile *log, bool in_child)
+{
+    if (log->pin && !in_child)
+        munmap(log->pin, 1);
+    log->pin = NULL;
+    held_close(&log->file);
+}

@@ -1,0 +1,229 @@
+#include "pool.h"
+
+#include "logfile.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    FREE,
+    CLAIMED,
+    OPEN,
+    CLOSED
+};
+
+enum {
+    /* Waking the flusher costs microseconds, so it waits for this many chunks. */
+    WAKE_AT = 8,
+    MAX_SPARE = 64,
+    MIN_FILE_CHUNKS = 4
+};
+
+#define FULL_SLAB ((size_t)POOL_SLAB_CHUNKS * EVT_CHUNK_SIZE)
+
+/* The space is reserved first: a store to a page that the disk has no room for would raise SIGBUS. */
+static void *map_file(struct pool *pool, uint64_t offset, size_t size)
+{
+    int fd = held_fd(&pool->file);
+    if (fd < 0 || offset + size > logfile_size_limit())
+        return NULL;
+    void *start = fallocate(fd, 0, (off_t)offset, (off_t)size) == 0
+                      ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)offset)
+                      : MAP_FAILED;
+    if (start == MAP_FAILED) {
+        (void)!ftruncate(fd, (off_t)offset);
+        return NULL;
+    }
+    madvise(start, size, MADV_RANDOM); /* reading ahead would only fill pages with zeroes */
+    return start;
+}
+
+static void add_chunks(struct pool *pool, struct evt_chunk *chunks, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++)
+        pool->berths[pool->count + i].chunk = &chunks[i];
+    pool->count += count;
+}
+
+static bool add_file_chunks(struct pool *pool, uint32_t count)
+{
+    struct evt_chunk *chunks = map_file(pool, BUFFER_HEADER_SIZE + (uint64_t)pool->count * EVT_CHUNK_SIZE,
+                                        (size_t)count * EVT_CHUNK_SIZE);
+    if (chunks)
+        add_chunks(pool, chunks, count);
+    return chunks != NULL;
+}
+
+static bool add_anonymous_chunks(struct pool *pool)
+{
+    struct evt_chunk *chunks = os_map(FULL_SLAB);
+    if (!chunks)
+        return false;
+    pool->in_file = false;
+    if (pool->header)
+        pool->header->partial = 1;
+    add_chunks(pool, chunks, POOL_SLAB_CHUNKS);
+    return true;
+}
+
+static bool open_file(struct pool *pool, const char *log_path)
+{
+    /* Readers look beside the real file. Behind a link such as /dev/stdout, that is elsewhere. */
+    char real[PATH_MAX];
+    char path[PATH_MAX + sizeof FORMAT_BUFFER_SUFFIX];
+    if (!realpath(log_path, real))
+        return false;
+    snprintf(path, sizeof path, "%s" FORMAT_BUFFER_SUFFIX, real);
+    unlink(path);
+    if (!held_open(&pool->file, path, O_RDWR | O_CREAT | O_EXCL))
+        return false;
+    pool->header = map_file(pool, 0, BUFFER_HEADER_SIZE);
+    for (uint32_t count = POOL_SLAB_CHUNKS; pool->header && count >= MIN_FILE_CHUNKS; count /= 2)
+        if (add_file_chunks(pool, count))
+            return true;
+    if (pool->header)
+        munmap(pool->header, BUFFER_HEADER_SIZE);
+    pool->header = NULL;
+    held_unlink(&pool->file);
+    held_close(&pool->file);
+    return false;
+}
+
+bool pool_open(struct pool *pool, const char *log_path, const uint8_t run_id[FORMAT_RUN_ID_SIZE])
+{
+    if (!(pool->berths = os_map(POOL_MAX_CHUNKS * sizeof *pool->berths)))
+        return false;
+    pool->in_file = log_path && open_file(pool, log_path);
+    if (!pool->in_file)
+        return add_anonymous_chunks(pool);
+    pool->header->version = FORMAT_VERSION;
+    memcpy(pool->header->run_id, run_id, FORMAT_RUN_ID_SIZE);
+    memcpy(pool->header->magic, FORMAT_BUFFER_MAGIC, FORMAT_MAGIC_SIZE);
+    return true;
+}
+
+void pool_set_clock(struct pool *pool, const struct calibration *calibration, uint64_t alive_ns)
+{
+    if (!pool->header)
+        return;
+    uint64_t next = pool->header->current ^ 1;
+    pool->header->calibrations[next] = *calibration;
+    /* Whenever the process dies, `current` names a whole calibration. */
+    __atomic_store_n(&pool->header->current, next, __ATOMIC_RELEASE);
+    pool->header->alive_ns = alive_ns;
+}
+
+/* The lowest free chunk is the likeliest to be in the cache. */
+static struct berth *try_claim(struct pool *pool)
+{
+    for (uint32_t i = 0, count = pool->count; i < count; i++) {
+        uint32_t expected = FREE;
+        /* Pairs with the store in pool_recycle(): the flusher is done with these bytes. */
+        if (atomic_load_explicit(&pool->berths[i].state, memory_order_relaxed) == FREE &&
+            atomic_compare_exchange_strong(&pool->berths[i].state, &expected, CLAIMED))
+            return &pool->berths[i];
+    }
+    return NULL;
+}
+
+struct berth *pool_claim(struct pool *pool, bool wait, uint64_t *waited_ns)
+{
+    struct berth *berth = try_claim(pool);
+    if (berth || !wait)
+        return berth;
+    uint64_t start_ns = os_clock_ns(CLOCK_MONOTONIC);
+    pool->waiting++;
+    for (uint32_t seen = pool->freed; !pool->retired && !(berth = try_claim(pool)); seen = pool->freed) {
+        os_signal(&pool->work);
+        os_wait(&pool->freed, seen, 100 * NS_PER_MS);
+    }
+    pool->waiting--;
+    *waited_ns = os_clock_ns(CLOCK_MONOTONIC) - start_ns;
+    return berth;
+}
+
+void pool_switch(struct pool *pool, struct berth *previous, struct berth *next)
+{
+    uint32_t closed = previous ? ++pool->closed : 0;
+    if (previous)
+        previous->state = CLOSED;
+    /* Taken after the close: whoever sees this ticket handed out also sees the previous chunk closed. */
+    next->ticket = pool->tickets++;
+    next->state = OPEN;
+    uint32_t spare = pool->count - MIN_OF(pool->count, pool->streams);
+    if (closed == MIN_OF(WAKE_AT, spare / 2) || (!previous && spare < WAKE_AT))
+        os_signal(&pool->work);
+}
+
+/* Closed chunks in the order of opening, then open ones. Few are closed at a time. */
+static void insert_in_order(struct berth **list, size_t count, size_t *closed_count, struct berth *berth)
+{
+    list[count] = berth;
+    if (!berth->seen_closed)
+        return;
+    size_t at = (*closed_count)++;
+    list[count] = list[at];
+    for (; at > 0 && list[at - 1]->ticket > berth->ticket; at--)
+        list[at] = list[at - 1];
+    list[at] = berth;
+}
+
+size_t pool_collect(struct pool *pool, bool definitions, bool with_open, struct berth **out)
+{
+    uint64_t tickets = pool->tickets;
+    size_t count = 0;
+    size_t closed_count = 0;
+    for (struct berth *berth = pool->berths; berth < pool->berths + pool->count; berth++) {
+        uint32_t state = berth->state;
+        if (state < (with_open ? OPEN : CLOSED) || berth->ticket >= tickets ||
+            (berth->chunk->role == ROLE_DEFINITIONS) != definitions)
+            continue;
+        berth->seen_closed = state == CLOSED;
+        berth->seen_busy = __atomic_load_n(&berth->writer->key, __ATOMIC_ACQUIRE) == EVT_KEY_BUSY;
+        /* Pairs with the release in evt_close_record() and chunk_append(). */
+        berth->seen_cursor = __atomic_load_n(&berth->chunk->cursor, __ATOMIC_ACQUIRE);
+        insert_in_order(out, count++, &closed_count, berth);
+    }
+    return count;
+}
+
+void pool_recycle(struct pool *pool, struct berth *berth)
+{
+    __atomic_store_n(&berth->chunk->cursor, 0, __ATOMIC_RELEASE);
+    berth->drained_cursor = berth->drained_ticks = 0;
+    berth->state = FREE;
+    pool->closed--;
+}
+
+void pool_grow_if_short(struct pool *pool)
+{
+    /* Each stream keeps a chunk open, so without one beyond them its writer would wait for ever. */
+    uint32_t spare = pool->count - MIN_OF(pool->count, pool->streams);
+    bool starving = spare == 0;
+    bool is_short = spare < WAKE_AT || (spare < MAX_SPARE && pool->closed + WAKE_AT / 2 >= spare);
+    if (!is_short || pool->count + POOL_SLAB_CHUNKS > POOL_MAX_CHUNKS)
+        return;
+    bool grown = pool->in_file && add_file_chunks(pool, POOL_SLAB_CHUNKS);
+    if (!grown && (starving || !pool->header) && !add_anonymous_chunks(pool) && starving) {
+        os_warn("out of memory for buffers; events are being lost");
+        pool->retired = true;
+    }
+}
+
+void pool_retire(struct pool *pool)
+{
+    pool->retired = true;
+    os_signal(&pool->freed);
+    for (uint32_t first = 0, end = 1; first < pool->count; end++) {
+        if (end < pool->count && pool->berths[end].chunk == pool->berths[end - 1].chunk + 1)
+            continue;
+        os_blank(pool->berths[first].chunk, (size_t)(end - first) * EVT_CHUNK_SIZE);
+        first = end;
+    }
+    if (pool->header)
+        munmap(pool->header, BUFFER_HEADER_SIZE);
+    pool->header = NULL;
+}

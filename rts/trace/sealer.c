@@ -1,0 +1,157 @@
+#define ZSTD_STATIC_LINKING_ONLY
+#include "sealer.h"
+
+#include <sys/mman.h>
+
+enum {
+    /* zstd works in memory given up front: a writer may wait for the flusher from inside malloc(). */
+    ZSTD_ROOM = 2 << 20
+};
+
+#define SEALER_ROOM ((sizeof(struct sealer) + 63) / 64 * 64)
+
+struct sealer *sealer_create(const struct calibration *calibration)
+{
+    struct sealer *sealer = os_map(SEALER_ROOM + ZSTD_ROOM);
+    if (sealer) {
+        sealer->calibration = calibration;
+        sealer->zstd = ZSTD_initStaticCCtx((char *)sealer + SEALER_ROOM, ZSTD_ROOM);
+    }
+    return sealer;
+}
+
+void sealer_destroy(struct sealer *sealer)
+{
+    if (sealer)
+        munmap(sealer, SEALER_ROOM + ZSTD_ROOM);
+}
+
+/* Under a file size limit, room stays for each stream's losses and the end. */
+static uint64_t reserve_for_end(const struct sealer *sealer)
+{
+    return (uint64_t)(sealer->stream_limit + 8) * (FORMAT_FRAME_SIZE + BLOCK_HEAD_SIZE) + PART_END_MIN;
+}
+
+/* `head` lacks only what the stream's account holds. */
+static bool write_block(struct sealer *sealer, struct block_head head, const uint8_t *data, uint64_t reserve)
+{
+    struct stream_account *stream = &sealer->streams[head.stream];
+    head.cap = stream->cap;
+    head.role = stream->role;
+    head.position = stream->position;
+    head.lost = stream->unwritten + stream->dropped;
+    stream->position += head.slots;
+    size_t size = sealer->log.is_broken
+                      ? 0
+                      : block_pack(sealer->zstd, BLOCK_FAST, &head, sealer->planes, data, sealer->out);
+    if (size == 0 || !logfile_write(&sealer->log, sealer->out, size, reserve))
+        return false;
+    stream->reported = head.lost;
+    return true;
+}
+
+/* Seals what lies between two cursors, and returns the ticks that it spans. */
+static uint64_t seal(struct sealer *sealer, const struct evt_chunk *chunk, uint64_t from, uint64_t to,
+                     uint64_t base_ns)
+{
+    struct stream_account *stream = &sealer->streams[chunk->stream];
+    struct block_head head = { .stream = (uint16_t)chunk->stream,
+                               .slots = (uint32_t)((to >> 32) - (from >> 32)),
+                               .data_size = (uint32_t)to - (uint32_t)from,
+                               .base_ns = base_ns,
+                               .rate = sealer->calibration->rate };
+    const uint16_t *slots = chunk->slots + (from >> 32);
+    struct slot_sum sum = block_split_slots(slots, head.slots, sealer->planes);
+    stream->last_ns = head.last_ns = base_ns + ticks_to_ns(sum.ticks, head.rate);
+    if (!write_block(sealer, head, chunk->data + (uint32_t)from, reserve_for_end(sealer))) {
+        stream->unwritten += sum.events;
+        sealer->lost_definitions |= stream->role == ROLE_DEFINITIONS;
+    }
+    return sum.ticks;
+}
+
+void sealer_drain(struct sealer *sealer, struct berth *berth)
+{
+    struct evt_chunk *chunk = berth->chunk;
+    struct stream_account *stream = &sealer->streams[chunk->stream];
+    sealer->stream_limit = MAX_OF(sealer->stream_limit, chunk->stream + 1);
+    stream->cap = chunk->cap;
+    stream->role = (uint8_t)chunk->role;
+    stream->dropped = MAX_OF(stream->dropped, berth->dropped_before);
+    if (berth->seen_cursor != berth->drained_cursor) {
+        /* A recalibration may place the previous event a hair earlier than the log has it. */
+        uint64_t base_ns = calibration_ns(sealer->calibration, chunk->base_tick + berth->drained_ticks);
+        uint64_t first_ticks = chunk->slots[berth->drained_cursor >> 32];
+        if (first_ticks < EVT_SLOT_LONG)
+            base_ns = MAX_OF(base_ns,
+                             stream->last_ns - MIN_OF(stream->last_ns,
+                                                      ticks_to_ns(first_ticks, sealer->calibration->rate)));
+        berth->drained_ticks += seal(sealer, chunk, berth->drained_cursor, berth->seen_cursor, base_ns);
+        sealer->slots += (berth->seen_cursor >> 32) - (berth->drained_cursor >> 32);
+        sealer->latest_ns = MAX_OF(sealer->latest_ns, stream->last_ns);
+        berth->drained_cursor = berth->seen_cursor;
+        chunk->drained = (uint32_t)(berth->seen_cursor >> 32);
+    }
+    __atomic_store_n(&chunk->unwritten, stream->unwritten, __ATOMIC_RELAXED);
+    /* A writer drops only once its chunk is full, so these come after everything in it. */
+    stream->dropped = MAX_OF(stream->dropped, __atomic_load_n(&chunk->dropped, __ATOMIC_RELAXED));
+}
+
+static void flush_own(struct sealer *sealer)
+{
+    if (sealer->own.cursor)
+        seal(sealer, &sealer->own, 0, sealer->own.cursor, sealer->own.base_tick);
+    sealer->own.cursor = 0;
+}
+
+static void append_own(void *context, const struct emission *emission)
+{
+    struct sealer *sealer = context;
+    if (!chunk_has_room(&sealer->own, 2, emission_bound(emission)))
+        flush_own(sealer);
+    chunk_append(&sealer->own, 0, emission);
+}
+
+void sealer_restate(struct sealer *sealer, enum stream_role role, uint64_t time_ns,
+                    void (*restate)(emission_sink *sink, void *context))
+{
+    sealer->own.stream = SEALER_FIRST_OWN_STREAM + (role == ROLE_RESTATED);
+    sealer->own.base_tick = time_ns;
+    sealer->streams[sealer->own.stream].cap = EVT_NO_CAP;
+    sealer->streams[sealer->own.stream].role = (uint8_t)role;
+    restate(append_own, sealer);
+    flush_own(sealer);
+}
+
+static bool report_losses(struct sealer *sealer, uint64_t time_ns, uint64_t reserve)
+{
+    bool all_told = true;
+    for (uint32_t id = 0; id < sealer->stream_limit; id++) {
+        struct stream_account *stream = &sealer->streams[id];
+        if (stream->unwritten + stream->dropped == stream->reported)
+            continue;
+        uint64_t until_ns = MAX_OF(time_ns, stream->last_ns);
+        all_told &= write_block(
+            sealer, (struct block_head){ .stream = (uint16_t)id, .base_ns = until_ns, .last_ns = until_ns },
+            NULL, reserve);
+    }
+    return all_told;
+}
+
+void sealer_mark(struct sealer *sealer, struct mark mark)
+{
+    if (!report_losses(sealer, mark.time_ns, reserve_for_end(sealer)))
+        return;
+    uint64_t offset = sealer->log.size;
+    if (logfile_write(&sealer->log, sealer->out, part_put_mark(sealer->out, mark), reserve_for_end(sealer)) &&
+        (mark.flags & MARK_CHECKPOINT))
+        checkpoints_add(&sealer->index, mark, offset);
+}
+
+bool sealer_end(struct sealer *sealer, uint64_t time_ns)
+{
+    struct mark end = { MAX_OF(time_ns, sealer->latest_ns), 0 };
+    return report_losses(sealer, end.time_ns, 0) &&
+           (logfile_write(&sealer->log, sealer->out, part_put_end(sealer->out, end, &sealer->index), 0) ||
+            logfile_write(&sealer->log, sealer->out, part_put_end(sealer->out, end, NULL), 0));
+}
