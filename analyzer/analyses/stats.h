@@ -1,0 +1,21 @@
+/* The analyses behind `stats`, whose metrics `check` and `diff` share. */
+#ifndef ANALYSES_STATS_H
+#define ANALYSES_STATS_H
+
+#include "model/model.h"
+
+extern const struct analysis summary_analysis;
+extern const struct analysis sched_analysis;
+extern const struct analysis gc_analysis;
+extern const struct analysis sparks_analysis;
+extern const struct analysis last_moments_analysis;
+
+/* Ends with NULL. */
+extern const struct analysis *const stats_analyses[];
+
+void stats_watch(struct model *model);
+
+/* The length of the window. A whole GHC run ends where its runtime stops its own clock. At finish. */
+uint64_t stats_elapsed_ns(const struct model *model);
+
+#endif

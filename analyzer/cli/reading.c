@@ -1,0 +1,199 @@
+#include "cli/reading.h"
+
+#include "cli/prefetch.h"
+#include "render/json.h"
+#include "render/terminal.h"
+#include "results/units.h"
+
+#include <glib/gstdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum {
+    PROGRESS_AFTER_US = 500000,
+    PROGRESS_EVERY_US = 100000,
+    PROBLEMS_SHOWN = 20
+};
+
+static bool is_log_name(const char *name)
+{
+    return g_str_has_suffix(name, ".evlog") || g_str_has_suffix(name, ".eventlog") ||
+           g_str_has_suffix(name, ".eventlog.zst");
+}
+
+static const char *newest_log(void)
+{
+    g_autoptr(GDir) folder = g_dir_open(".", 0, NULL);
+    const char *newest = NULL;
+    double newest_s = 0;
+    for (const char *name = NULL; folder && (name = g_dir_read_name(folder));) {
+        GStatBuf status;
+        if (!is_log_name(name) || g_stat(name, &status) != 0 || !S_ISREG(status.st_mode))
+            continue;
+        double modified_s = (double)status.st_mtim.tv_sec + (double)status.st_mtim.tv_nsec / 1e9;
+        if (!newest || modified_s > newest_s) {
+            newest = g_intern_string(name);
+            newest_s = modified_s;
+        }
+    }
+    return newest;
+}
+
+bool reading_open(struct reading *reading, struct request *request)
+{
+    if (request->operands->len == 0) {
+        const char *newest = newest_log();
+        if (!newest) {
+            complain("no log was given, and this folder has no .evlog or .eventlog file");
+            return false;
+        }
+        complain("reading %s, the newest log here", newest);
+        g_ptr_array_add(request->operands, (char *)newest);
+    }
+    return reading_open_logs(reading, request, request->operands, &request->selection);
+}
+
+bool reading_open_logs(struct reading *reading, const struct request *request, const GPtrArray *paths,
+                       const struct selection *selection)
+{
+    /* Each log stays open, and a job may have thousands. */
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur < paths->len + 64) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+    char error[EVLOG_ERROR_SIZE];
+    struct evlog_options options = { selection->from_ns, option_given(request, "follow") };
+    *reading = (struct reading){ .request = request, .follows = options.follow };
+    reading->reader = evlog_open((const char *const *)paths->pdata, paths->len, &options, error);
+    if (!reading->reader) {
+        fprintf(stderr, "evtrace: %s\n", error);
+        return false;
+    }
+    reading->model = model_create(reading->reader, selection);
+    reading->results = results_create();
+    return true;
+}
+
+static void feed(struct reading *reading)
+{
+    bool may_show = !reading->hides_progress && !reading->follows && isatty(STDERR_FILENO);
+    bool shown = false;
+    gint64 due_us = g_get_monotonic_time() + PROGRESS_AFTER_US;
+    struct prefetch *prefetch = prefetch_start(reading->reader, reading->follows);
+    for (const struct batch *batch = NULL; (batch = prefetch_next(prefetch));) {
+        bool goes_on = model_feed(reading->model, batch->bytes, batch->size);
+        if (reading->on_batch)
+            reading->on_batch(reading->context);
+        if (!goes_on)
+            break;
+        if (may_show && batch->progress >= 0 && g_get_monotonic_time() >= due_us) {
+            fprintf(stderr, "\rreading: %.0f%%", 100 * batch->progress);
+            due_us = g_get_monotonic_time() + PROGRESS_EVERY_US;
+            shown = true;
+        }
+    }
+    prefetch_stop(prefetch);
+    if (shown)
+        fputs("\r             \r", stderr);
+}
+
+static bool selection_matched(const struct model *model)
+{
+    const struct selection *selection = &model->selection;
+    const char *marker = selection->from_marker ? selection->from_marker : selection->to_marker;
+    g_autoptr(GPtrArray) caps = model_caps(model);
+    if (model->stop)
+        return true;
+    if (marker)
+        complain("'%s' is not a time with a unit, and no marker %s has that name", marker,
+                 selection->from_marker ? "in the log" : "after the window's start");
+    else if (model->window_is_empty && model->reached_log_end)
+        complain("the log ends at %s, before --from", units_moment(model->end_ns).text);
+    else if (model->window_is_empty)
+        complain("the log begins after --to");
+    else if (selection->caps && caps->len == 0)
+        complain("the log has no such capability");
+    else if (selection->threads && !model->has_selected_thread)
+        complain("no thread has that id or label; 'evtrace threads' lists them");
+    else
+        return true;
+    return false;
+}
+
+/* Reading runs ahead of the window, where a problem does not touch the answer. */
+static void keep_problems_in_window(struct reading *reading)
+{
+    struct evlog_outcome *outcome = &reading->outcome;
+    const struct model *model = reading->model;
+    size_t kept = 0;
+    reading->problems = g_new(struct evlog_problem, outcome->problem_count + 1);
+    for (size_t i = 0; i < outcome->problem_count; i++) {
+        const struct evlog_problem *problem = &outcome->problems[i];
+        if (model->reached_log_end || problem->from_ns < model->end_ns)
+            reading->problems[kept++] = *problem;
+    }
+    if (kept == 0 && outcome->problems_beyond == 0 && !model->has_loss)
+        *outcome = (struct evlog_outcome){ .complete = true, .end_ns = outcome->end_ns };
+    outcome->problems = reading->problems;
+    outcome->problem_count = kept;
+}
+
+bool reading_run(struct reading *reading)
+{
+    feed(reading);
+    reading->outcome = evlog_outcome(reading->reader);
+    model_finish(reading->model, reading->outcome.end_ns, reading->results);
+    keep_problems_in_window(reading);
+    if (evlog_entry(reading->reader) == EVLOG_AT_CHECKPOINT && (reading->model->classes & EVT_CLASS_SCHED))
+        results_note(reading->results,
+                     "this log does not restate thread states, so a thread with no event in the "
+                     "million before the window is unknown until its next one.");
+    if (reading->model->has_loss)
+        results_note(reading->results,
+                     "events are missing, so totals are lower bounds, and waits, pauses and spans "
+                     "that cross a gap are left out.");
+    reading->failed = !selection_matched(reading->model);
+    return !reading->failed;
+}
+
+void reading_print(const struct reading *reading)
+{
+    if (!reading->request->json) {
+        terminal_results(stdout, reading->results);
+        return;
+    }
+    struct json json = { .out = stdout };
+    json_open(&json, NULL, '{');
+    json_outcome(&json, &reading->outcome);
+    json_results(&json, reading->results);
+    json_close(&json, '}');
+    putchar('\n');
+}
+
+enum status reading_close(struct reading *reading)
+{
+    const struct evlog_outcome *outcome = &reading->outcome;
+    fflush(stdout);
+    for (size_t i = 0; i < MIN(outcome->problem_count, PROBLEMS_SHOWN); i++)
+        fprintf(stderr, "evtrace: %s\n", outcome->problems[i].message);
+    size_t more =
+        outcome->problem_count - MIN(outcome->problem_count, PROBLEMS_SHOWN) + outcome->problems_beyond;
+    if (more > 0)
+        complain("and %zu more problems", more);
+    if (outcome->problem_count == 0 && reading->model->has_loss)
+        complain("events are missing from the part that was read");
+    enum status status = reading->failed ? STATUS_USAGE : outcome->complete ? STATUS_OK : STATUS_UNSURE;
+    results_destroy(reading->results);
+    model_destroy(reading->model);
+    evlog_close(reading->reader);
+    g_free(reading->problems);
+    return status;
+}
+
+enum status reading_answer(struct reading *reading)
+{
+    if (reading_run(reading))
+        reading_print(reading);
+    return reading_close(reading);
+}

@@ -1,0 +1,49 @@
+/* One pass over some logs: open them, attach analyses, run, print.
+ *
+ *     struct reading reading;
+ *     if (!reading_open(&reading, request))
+ *         return STATUS_USAGE;
+ *     model_watch(reading.model, &gc_analysis, &options);
+ *     return reading_answer(&reading);
+ */
+#ifndef READING_H
+#define READING_H
+
+#include "cli/command.h"
+#include "results/results.h"
+
+struct reading {
+    const struct request *request;
+    evlog_reader *reader;
+    struct model *model;
+    struct results *results;
+    struct evlog_outcome outcome; /* after reading_run() */
+    struct evlog_problem *problems;
+    bool failed; /* a complaint was made, so closing gives STATUS_USAGE */
+    bool follows;
+    bool hides_progress; /* for a command that prints as it reads */
+    /* Optional. Called after each batch, and while following a program that has nothing new. */
+    void (*on_batch)(void *context);
+    void *context;
+};
+
+/* Opens the request's operands. When there are none, it adds the newest log in the folder to them. With the
+ * option --follow, reading waits for a running program. False after a complaint, with nothing to close. */
+bool reading_open(struct reading *reading, struct request *request);
+/* The same for other logs, or another selection. */
+bool reading_open_logs(struct reading *reading, const struct request *request, const GPtrArray *paths,
+                       const struct selection *selection);
+
+/* Feeds the model, and fills `results`. False after a complaint: the window or the filter matched nothing. */
+bool reading_run(struct reading *reading);
+
+/* The results on stdout, as text or JSON. */
+void reading_print(const struct reading *reading);
+
+/* Lists the logs' problems on stderr, and returns STATUS_UNSURE if there were any. */
+enum status reading_close(struct reading *reading);
+
+/* Run, print and close. */
+enum status reading_answer(struct reading *reading);
+
+#endif

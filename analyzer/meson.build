@@ -1,0 +1,27 @@
+glib = dependency('glib-2.0', version: '>= 2.68')
+jansson = dependency('jansson')
+
+analyzer_sources = run_command('sh', '-c', 'cd "$0" && ls */*.c | grep -v cli/main.c', meson.current_source_dir(), check: true).stdout().split()
+command_names = run_command('sh', '-c', 'cd "$0/commands" && grep -ho "^const struct command [a-z_]*_command" *.c | sed "s/.* //; s/_command$//"', meson.current_source_dir(), check: true).stdout().split()
+
+analyzer_needs = [eventlog_inside, glib, jansson, math, threads]
+analyzer_args = ['-DEVTRACE_VERSION="@0@"'.format(meson.project_version())]
+if import('fs').exists('page/meson.build')
+  subdir('page')
+endif
+
+command_list = ''
+foreach name : command_names
+  command_list += 'COMMAND(@0@)'.format(name)
+endforeach
+
+analyzer = static_library('analyzer', analyzer_sources, c_args: analyzer_args, dependencies: analyzer_needs)
+analyzer_inside = declare_dependency(link_with: analyzer, include_directories: '.', dependencies: analyzer_needs)
+
+evtrace_command = executable(
+  'evtrace',
+  'cli/main.c',
+  c_args: analyzer_args + ['-DCOMMAND_LIST=' + command_list],
+  dependencies: analyzer_inside,
+  install: true,
+)

@@ -1,0 +1,135 @@
+/* Pairs a collection's events into one pause.
+ *
+ * Every capability that takes part writes a begin and an end, and a follower's may come much later than the
+ * pause. The pause is the leader's: the capability that made the request, or else the first to begin.
+ */
+#include "model/inside.h"
+
+void collections_report(struct model *model, struct process *process)
+{
+    if (process->phase != PHASE_ENDED)
+        return;
+    process->phase = PHASE_NONE;
+    if (model->in_window)
+        MODEL_NOTIFY(model, on_collection, &process->collection);
+}
+
+static void end_pause(struct model *model, struct process *process)
+{
+    struct collection *collection = &process->collection;
+    process->pause_base_ns += model->now_ns;
+    process->pause_mask = 0;
+    process->phase = PHASE_ENDED;
+    collection->end_ns = model->now_ns;
+    collection->crosses_loss |= crosses_loss(process, collection->request_ns);
+}
+
+void collections_abandon(struct model *model, struct process *process)
+{
+    if (process->phase == PHASE_PAUSED) {
+        process->collection.crosses_loss = true;
+        end_pause(model, process);
+    }
+    collections_report(model, process);
+    process->phase = PHASE_NONE;
+}
+
+static void start_collection(struct model *model, struct lane *leader, bool requested)
+{
+    struct process *process = leader->process;
+    collections_report(model, process);
+    process->phase = PHASE_REQUESTED;
+    process->collection =
+        (struct collection){ .leader = leader, .request_ns = model->now_ns, .requested = requested };
+}
+
+static void find_last_to_stop(const struct model *model, struct process *process)
+{
+    struct collection *collection = &process->collection;
+    uint64_t latest_ns = collection->request_ns;
+    for (guint key = 1; collection->requested && key < process->lanes->len; key++) {
+        const struct lane *lane = process->lanes->pdata[key];
+        if (!lane || lane == collection->leader || lane->last_stop_ns < latest_ns || !lane->last_thread)
+            continue;
+        latest_ns = lane->last_stop_ns;
+        collection->last_thread = lane->last_thread;
+        collection->last_lane = lane;
+    }
+    const struct thread *thread =
+        collection->last_thread ? model_find_thread(model, collection->last_thread) : NULL;
+    collection->last_label = thread ? thread->label : NULL;
+}
+
+static void apply_begin(struct model *model, struct lane *lane)
+{
+    struct process *process = lane->process;
+    lane_enter(model, lane, LANE_GC);
+    if (process->phase == PHASE_NONE || process->phase == PHASE_ENDED)
+        start_collection(model, lane, false);
+    if (process->phase != PHASE_REQUESTED || lane != process->collection.leader)
+        return;
+    process->phase = PHASE_PAUSED;
+    process->collection.begin_ns = model->now_ns;
+    process->pause_base_ns -= model->now_ns;
+    process->pause_mask = UINT64_MAX;
+    find_last_to_stop(model, process);
+}
+
+static void apply_stats(const struct model *model, struct collection *collection, const evlog_event *event)
+{
+    const struct evlog_fields_gc_stats *stats = EVLOG_FIELDS(event, gc_stats);
+    size_t balance_slot = offsetof(struct evlog_fields_gc_stats, balanced_copied) / sizeof(uint64_t);
+    collection->has_stats = true;
+    collection->has_balance = evlog_type(model->reader, event->type)->fields[balance_slot].present;
+    collection->generation = stats->generation;
+    collection->threads = stats->threads;
+    collection->copied = stats->copied;
+    collection->balanced_copied = stats->balanced_copied;
+    collection->slop = stats->slop;
+}
+
+static void apply_allocated(struct model *model, struct lane *lane, const evlog_event *event)
+{
+    uint64_t total = EVLOG_FIELDS(event, heap_allocated)->bytes;
+    bool is_event = !(event->flags & EVLOG_NOT_EVENT);
+    if (is_event && lane->allocated_is_known && lane->selected && total > lane->allocated)
+        model->totals.allocated += total - lane->allocated;
+    if (is_event || !lane->allocated_is_known)
+        lane->allocated = total;
+    lane->allocated_is_known = true;
+    lane->process->last_allocated_ns = model->now_ns;
+}
+
+void collections_apply(struct model *model, struct lane *lane, const evlog_event *event)
+{
+    struct process *process = lane->process;
+    switch (event->kind) {
+    case EVT_KIND_gc_request_seq:
+    case EVT_KIND_gc_request_par:
+        if (process->phase != PHASE_PAUSED)
+            start_collection(model, lane, true);
+        break;
+    case EVT_KIND_gc_begin:
+        apply_begin(model, lane);
+        break;
+    case EVT_KIND_gc_end:
+        lane_enter(model, lane, lane->thread ? LANE_RUNNING : lane->resting);
+        if (process->phase == PHASE_PAUSED && lane == process->collection.leader)
+            end_pause(model, process);
+        break;
+    case EVT_KIND_gc_stats:
+        model->has_gc_stats = true;
+        if (process->phase >= PHASE_PAUSED)
+            apply_stats(model, &process->collection, event);
+        break;
+    case EVT_KIND_heap_allocated:
+        apply_allocated(model, lane, event);
+        break;
+    case EVT_KIND_heap_live:
+        process->collection.has_live = true;
+        process->collection.live = EVLOG_FIELDS(event, heap_live)->bytes;
+        break;
+    default:
+        break;
+    }
+}

@@ -1,0 +1,363 @@
+/* The model's life, and the loop that applies events. */
+#include "model/inside.h"
+
+#include "words.h"
+
+enum {
+    ID_SPACE = 1 << 16 /* of lanes and of types */
+};
+
+static struct process *create_process(const evlog_reader *reader, size_t index)
+{
+    struct process *process = g_new0(struct process, 1);
+    process->info = evlog_process(reader, index);
+    process->index = (uint32_t)index;
+    process->is_ghc = strcmp(process->info->origin, "ghc") == 0;
+    process->mid_run = process->info->start_ns > 0 || evlog_entry(reader) != EVLOG_AT_START;
+    process->begin_ns = process->info->start_ns + process->info->offset_ns;
+    process->lanes = g_ptr_array_new();
+    return process;
+}
+
+static void free_process(void *process)
+{
+    g_ptr_array_unref(((struct process *)process)->lanes);
+    g_free(process);
+}
+
+static void free_lane(void *lane)
+{
+    threads_free(((struct lane *)lane)->stand_in);
+    g_free(lane);
+}
+
+static guint hash_id(gconstpointer id)
+{
+    return (guint)(*(const uint64_t *)id ^ *(const uint64_t *)id >> 29);
+}
+
+struct model *model_create(const evlog_reader *reader, const struct selection *selection)
+{
+    struct model *model = g_new0(struct model, 1);
+    model->reader = reader;
+    model->selection = *selection;
+    model->is_filtered = selection->caps || selection->threads;
+    model->processes = g_ptr_array_new_with_free_func(free_process);
+    model->lanes = g_ptr_array_new_with_free_func(free_lane);
+    model->threads = g_hash_table_new_full(hash_id, g_int64_equal, threads_free, NULL);
+    model->type_counts = g_new0(uint64_t, ID_SPACE);
+    model->lane_by_number = g_new0(struct lane *, ID_SPACE);
+    model->thread_size = sizeof(struct thread);
+    model->lane_size = sizeof(struct lane);
+    names_create_tables(model);
+
+    model->now_ns = UINT64_MAX;
+    for (size_t i = 0; i < evlog_process_count(reader); i++) {
+        struct process *process = create_process(reader, i);
+        g_ptr_array_add(model->processes, process);
+        model->now_ns = MIN(model->now_ns, process->begin_ns);
+        model->classes |= (uint32_t)process->info->classes;
+    }
+    model->classes_are_stated = model->classes != 0;
+    model->begin_ns = selection->from_marker ? UINT64_MAX : MAX(model->now_ns, selection->from_ns);
+    memset(model->kind_is_slow, model->is_filtered, sizeof model->kind_is_slow);
+    model->kind_is_slow[EVT_KIND_user_marker] = true;
+    window_set_alarm(model);
+    return model;
+}
+
+void *model_watch(struct model *model, const struct analysis *analysis, const void *options)
+{
+    g_assert(model->watcher_count < MODEL_MAX_ANALYSES);
+    uint32_t bit = 1U << model->watcher_count;
+    void *state = g_malloc0(analysis->state_size);
+    model->watchers[model->watcher_count++] = (struct watcher){ analysis, state };
+    for (int kind = 0; analysis->kinds && kind < EVT_KIND_LIMIT; kind++) {
+        const uint8_t *listed = analysis->kinds;
+        while (*listed < EVT_KIND_LIMIT && *listed != kind)
+            listed++;
+        if (*listed == EVT_KIND_LIMIT)
+            continue;
+        model->kind_watchers[kind] |= bit;
+        model->kind_is_slow[kind] = true;
+    }
+    for (int thread_state = 0; thread_state < EVT_THREAD_LIMIT; thread_state++)
+        if (analysis->on_interval && (analysis->states >> thread_state & 1))
+            model->state_watchers[thread_state] |= bit;
+    if (analysis->on_lane)
+        model->lane_watchers |= bit;
+    if (analysis->start)
+        analysis->start(state, model, options);
+    return state;
+}
+
+static size_t reserve(size_t *size, size_t more)
+{
+    *size += (more + 7) / 8 * 8;
+    return *size - (more + 7) / 8 * 8;
+}
+
+size_t model_reserve_thread(struct model *model, size_t size)
+{
+    return reserve(&model->thread_size, size);
+}
+
+size_t model_reserve_lane(struct model *model, size_t size)
+{
+    return reserve(&model->lane_size, size);
+}
+
+HOT void apply_run(struct model *model, struct lane *lane, uint64_t id)
+{
+    struct thread *thread = thread_of(model, id, lane);
+    if (G_UNLIKELY(lane->thread || thread->state == EVT_THREAD_RUNNING))
+        threads_evict(model, lane, thread);
+    if (G_LIKELY(thread->state == EVT_THREAD_RUNNABLE))
+        thread_leave(model, thread, EVT_THREAD_RUNNABLE, EVT_THREAD_RUNNING);
+    else
+        thread_change(model, thread, EVT_THREAD_RUNNING);
+    lane_enter(model, lane, LANE_RUNNING);
+    lane->thread = thread;
+    lane->resting = LANE_IDLE;
+    thread->lane = lane;
+    thread->runs += thread_counts(model, thread);
+}
+
+HOT void apply_stop(struct model *model, struct lane *lane, const struct evlog_fields_thread_stop *stop)
+{
+    struct thread *thread = lane->thread;
+    unsigned reason = stop->reason < EVT_STOP_LIMIT ? (unsigned)stop->reason : EVT_STOP_BLOCKED;
+    unsigned next = reason <= EVT_STOP_YIELD      ? EVT_THREAD_RUNNABLE
+                    : reason == EVT_STOP_FINISHED ? EVT_THREAD_FINISHED
+                                                  : EVT_THREAD_BLOCKED;
+    if (G_LIKELY(thread && thread->id == stop->thread)) {
+        thread_leave(model, thread, EVT_THREAD_RUNNING, next);
+    } else {
+        thread = thread_of(model, stop->thread, lane);
+        threads_evict(model, lane, thread);
+        thread_change(model, thread, next);
+        lane->resting = lane->resting == LANE_UNKNOWN ? LANE_IDLE : lane->resting;
+    }
+    if (G_LIKELY(lane->state != LANE_GC))
+        lane_enter(model, lane, lane->resting);
+    lane->thread = NULL;
+    lane->last_thread = thread->id;
+    lane->last_stop_ns = model->now_ns;
+    lane->queued += next == EVT_THREAD_RUNNABLE;
+    thread->lane = lane;
+    thread->woken = false;
+    thread->reason = (uint8_t)reason;
+    thread->object = stop->object;
+    thread->holder = stop->holder;
+    model->totals.blocks[reason] += thread_counts(model, thread);
+    if (G_UNLIKELY(next == EVT_THREAD_FINISHED))
+        threads_finish(model, thread);
+}
+
+/* GHC logs a wake-up on both capabilities, and for threads that are runnable already. Only the first counts.
+ */
+HOT void apply_wakeup(struct model *model, struct lane *lane, const struct evlog_fields_thread_wakeup *wakeup)
+{
+    struct thread *thread = thread_of(model, wakeup->thread, lane);
+    if (G_UNLIKELY(thread->state != EVT_THREAD_BLOCKED && thread->state != EVT_THREAD_UNKNOWN))
+        return;
+    thread->waker = wakeup->by ? wakeup->by : lane->thread ? lane->thread->id : 0;
+    if (G_LIKELY(thread->state == EVT_THREAD_BLOCKED))
+        thread_leave(model, thread, EVT_THREAD_BLOCKED, EVT_THREAD_RUNNABLE);
+    else
+        thread_change(model, thread, EVT_THREAD_RUNNABLE);
+    thread_queue(thread,
+                 G_LIKELY(wakeup->on == lane->cap) ? lane : lane_of_cap(model, lane->process, wakeup->on),
+                 true);
+    thread->wakeups += thread_counts(model, thread);
+}
+
+static void apply_other(struct model *model, struct lane *lane, const evlog_event *event)
+{
+    switch (event->kind) {
+    case EVT_KIND_thread_create ... EVT_KIND_thread_site:
+        threads_apply(model, lane, event);
+        break;
+    case EVT_KIND_gc_begin ... EVT_KIND_gc_request_par:
+    case EVT_KIND_gc_stats ... EVT_KIND_heap_live:
+        collections_apply(model, lane, event);
+        break;
+    case EVT_KIND_cap_create ... EVT_KIND_cap_enable:
+    case EVT_KIND_cap_idle:
+        lanes_apply(model, lane, event);
+        break;
+    case EVT_KIND_user_message:
+    case EVT_KIND_span_begin:
+    case EVT_KIND_span_end:
+        spans_apply(model, lane, event);
+        break;
+    case EVT_KIND_runtime_version: {
+        evlog_text version = evlog_text_of(event, EVLOG_FIELDS(event, runtime_version)->version);
+        lane->process->runtime = model_name(model, version.data, version.size);
+        break;
+    }
+    case EVT_KIND_trace_classes: {
+        evlog_text list = evlog_text_of(event, EVLOG_FIELDS(event, trace_classes)->classes);
+        uint32_t classes = words_parse_classes(list.data, list.size);
+        model->classes = model->in_window ? model->classes | classes : classes;
+        /* With the scheduler's events off, whatever ran is no longer seen to stop. */
+        if (!(classes & EVT_CLASS_SCHED))
+            lanes_forget(model, lane->process);
+        break;
+    }
+    case EVT_KIND_gap:
+        lanes_lose(model, lane, event);
+        break;
+    default:
+        break;
+    }
+}
+
+static bool selects(const struct model *model, const struct lane *lane, const evlog_event *event)
+{
+    if (!lane->selected || !model->selection.threads)
+        return lane->selected;
+    const struct evlog_type *type = evlog_type(model->reader, event->type);
+    bool names_a_thread = false;
+    for (uint32_t i = 0; i < type->field_count; i++) {
+        if (type->fields[i].type != EVT_FIELD_thread || event->field[i] == 0)
+            continue;
+        const struct thread *thread = model_find_thread(model, event->field[i]);
+        if (thread ? thread->selected : threads_selects(model, event->field[i], NULL))
+            return true;
+        names_a_thread = true;
+    }
+    if (event->kind == EVT_KIND_thread_label) {
+        evlog_text label = evlog_text_of(event, EVLOG_FIELDS(event, thread_label)->label);
+        return threads_selects(model, event->field[0], model_name(model, label.data, label.size));
+    }
+    return !names_a_thread && lane->thread && lane->thread->selected;
+}
+
+/* For a record that someone watches, that a filter may leave out, or that is no event. False at the window's
+ * end. */
+HOT bool show_to_watchers(struct model *model, const struct lane *lane, const evlog_event *event)
+{
+    bool is_event = !(event->flags & EVLOG_NOT_EVENT);
+    if (G_UNLIKELY(event->kind == EVT_KIND_user_marker) && !window_meet_marker(model, event))
+        return false;
+    bool counts = is_event && (G_LIKELY(!model->is_filtered) || selects(model, lane, event));
+    model->type_counts[event->type] += counts;
+    for (uint32_t left = model->kind_watchers[event->kind]; left; left &= left - 1) {
+        const struct watcher *watcher = &model->watchers[__builtin_ctz(left)];
+        bool is_wanted = counts || (is_event && watcher->analysis->sees_unselected);
+        void (*callback)(void *, const struct model *, const evlog_event *) =
+            is_wanted && model->in_window ? watcher->analysis->on_event : watcher->analysis->on_context;
+        if (callback)
+            callback(watcher->state, model, event);
+    }
+    return true;
+}
+
+static struct lane *meet_lane(struct model *model, uint16_t number)
+{
+    struct evlog_lane met = evlog_lane(model->reader, number);
+    return model->lane_by_number[number] = lane_of_cap(model, model->processes->pdata[met.process], met.cap);
+}
+
+bool model_feed(struct model *model, const void *batch, size_t size)
+{
+    EVLOG_FOREACH (event, batch, size) {
+        __builtin_prefetch((const char *)event + 1024);
+        if (G_UNLIKELY(event->time_ns >= model->alarm_ns) && !window_ring(model, event->time_ns))
+            return false;
+        model->now_ns = MAX(model->now_ns, event->time_ns);
+        model->event = event;
+        struct lane *lane = model->lane_by_number[event->lane];
+        if (G_UNLIKELY(!lane))
+            lane = meet_lane(model, event->lane);
+        unsigned kind = event->kind;
+        if (G_LIKELY(!(model->kind_is_slow[kind] | event->flags)))
+            model->type_counts[event->type]++;
+        else if (!show_to_watchers(model, lane, event))
+            return false;
+
+        if (kind == EVT_KIND_thread_run)
+            apply_run(model, lane, event->field[0]);
+        else if (kind == EVT_KIND_thread_stop)
+            apply_stop(model, lane, EVLOG_FIELDS(event, thread_stop));
+        else if (kind == EVT_KIND_thread_wakeup)
+            apply_wakeup(model, lane, EVLOG_FIELDS(event, thread_wakeup));
+        else if (kind < EVT_KIND_method_call || kind == EVT_KIND_gap)
+            apply_other(model, lane, event);
+    }
+    model->event = NULL;
+    return !model->stop;
+}
+
+static void count_events(struct model *model)
+{
+    model->type_limit = evlog_type_count(model->reader);
+    for (size_t type = 0; type < model->type_limit; type++) {
+        const struct evlog_type *info = evlog_type(model->reader, (uint16_t)type);
+        model->kind_counts[info->kind] += model->type_counts[type];
+        model->event_count += model->type_counts[type];
+        model->classes |= model->type_counts[type] ? info->class_bit : 0;
+    }
+}
+
+static int compare_threads(const void *left, const void *right)
+{
+    uint64_t a = (*(struct thread *const *)left)->id;
+    uint64_t b = (*(struct thread *const *)right)->id;
+    return (a > b) - (a < b);
+}
+
+/* In the order of their ids, so that results do not depend on the hash table. */
+static void end_threads(struct model *model)
+{
+    guint count = 0;
+    g_autofree gpointer *threads = g_hash_table_get_keys_as_array(model->threads, &count);
+    qsort(threads, count, sizeof *threads, compare_threads);
+    for (guint i = 0; i < count; i++)
+        threads_end(model, threads[i]);
+    for (guint i = 0; i < model->lanes->len; i++)
+        threads_end(model, ((struct lane *)model->lanes->pdata[i])->stand_in);
+}
+
+void model_finish(struct model *model, uint64_t end_ns, struct results *out)
+{
+    model->event = NULL;
+    end_ns = MAX(end_ns, model->now_ns);
+    model->reached_log_end = !model->stop && window_ring(model, end_ns);
+    if (model->reached_log_end)
+        model->now_ns = end_ns;
+    model->end_ns = model->now_ns;
+    if (!model->in_window)
+        window_open_empty(model);
+    for (guint i = 0; i < model->processes->len; i++) {
+        struct process *process = model->processes->pdata[i];
+        collections_report(model, process);
+        model->totals.paused_ns += model_paused_ns(process, model->now_ns);
+    }
+    model->totals.paused_ns -= model->paused_before_ns;
+    count_events(model);
+    MODEL_NOTIFY(model, on_end, out);
+    window_settle(model);
+    end_threads(model);
+    MODEL_NOTIFY(model, finish, out);
+}
+
+void model_destroy(struct model *model)
+{
+    for (size_t i = 0; i < model->watcher_count; i++) {
+        if (model->watchers[i].analysis->release)
+            model->watchers[i].analysis->release(model->watchers[i].state);
+        g_free(model->watchers[i].state);
+    }
+    histogram_release(&model->totals.queue_waits[0]);
+    histogram_release(&model->totals.queue_waits[1]);
+    g_queue_clear(&model->finished);
+    g_hash_table_unref(model->threads);
+    g_ptr_array_unref(model->lanes);
+    g_ptr_array_unref(model->processes);
+    names_release_tables(model);
+    g_free(model->type_counts);
+    g_free(model->lane_by_number);
+    g_free(model);
+}

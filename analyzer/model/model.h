@@ -1,0 +1,350 @@
+/* The model: what every thread and capability is doing, as of the event being read.
+ *
+ * It alone tracks states and pairs collections and spans. Analyses watch it through the callbacks of `struct
+ * analysis`, read its fields, and never change them. Memory follows live threads and distinct names.
+ *
+ * Reading may start before the window, so that states are right at its edge. All totals restart from 0 there,
+ * intervals are cut at both edges, and only on_context and on_thread_end are called before it.
+ */
+#ifndef MODEL_H
+#define MODEL_H
+
+#include "evlog.h"
+#include "model/histogram.h"
+
+#include <glib.h>
+
+struct model;
+struct results;
+struct metric_spec;
+
+/* What to look at. Starts as selection_everything(). */
+struct selection {
+    uint64_t from_ns;
+    uint64_t to_ns;
+    const char *from_marker; /* the first marker with this text, in place of from_ns */
+    const char *to_marker;   /* the first after the window opens */
+    GArray *caps;            /* of uint64_t; NULL for all */
+    GPtrArray *threads;      /* ids in decimal, or patterns for labels; NULL for all */
+};
+
+static inline struct selection selection_everything(void)
+{
+    return (struct selection){ .to_ns = UINT64_MAX };
+}
+
+/* A label or a span's name. Equal texts are one object, which lasts as long as the model. */
+struct name {
+    evlog_text text; /* ends in NUL, but may hold others */
+    uint32_t index;  /* counts up from 0 */
+};
+
+/* How a thread spends its time. The first three are its states of the same number. */
+enum activity {
+    ACTIVITY_UNKNOWN = EVT_THREAD_UNKNOWN,
+    ACTIVITY_RUNNABLE = EVT_THREAD_RUNNABLE,
+    ACTIVITY_RUNNING = EVT_THREAD_RUNNING,
+    ACTIVITY_BLOCKED,
+    ACTIVITY_FOREIGN,
+    ACTIVITY_GC, /* running or runnable, but the world was stopped */
+    ACTIVITY_LIMIT
+};
+
+struct thread {
+    uint64_t id;    /* 0 for the stand-in that owns what happens on a lane where no thread is known to run */
+    uint8_t state;  /* enum evt_thread_state */
+    uint8_t reason; /* of its last stop; EVT_STOP_BLOCKED for one that we do not know */
+    bool woken;     /* runnable because of a wake-up */
+    bool partial;   /* its state began before since_ns */
+    bool selected;
+    bool created;  /* the log has its creation */
+    bool restated; /* a checkpoint has spoken of it */
+    bool lingers;
+    uint64_t since_ns;
+    uint64_t since_paused_ns;
+    struct lane *lane; /* where it runs, is queued, or last ran */
+    uint64_t object;   /* while blocked, if known */
+    uint64_t holder;
+    uint64_t waker; /* who last woke it, or 0 */
+    uint64_t runs;
+    uint64_t activity_ns[ACTIVITY_LIMIT]; /* up to since_ns */
+    uint64_t wakeups;
+    uint64_t migrations;
+    uint64_t born_ns;
+    uint64_t site; /* a symbol: where it last said that it would wait */
+    const struct name *label;
+    GArray *spans; /* its open ones, outermost first; or NULL */
+};
+
+enum lane_state {
+    LANE_IDLE,
+    LANE_RUNNING,
+    LANE_GC,
+    LANE_OFF,     /* not yet created, disabled or shut down */
+    LANE_UNKNOWN, /* events are missing */
+    LANE_LIMIT
+};
+
+/* A capability, or with cap EVT_NO_CAP a process's own events. */
+struct lane {
+    struct process *process;
+    struct thread *thread; /* running here, or NULL */
+    enum lane_state state;
+    enum lane_state resting; /* its state when it neither runs nor collects */
+    uint64_t since_ns;
+    uint64_t state_ns[LANE_LIMIT]; /* up to since_ns */
+    uint32_t queued;               /* runnable threads */
+    uint32_t index;                /* in model.lanes */
+    uint16_t cap;
+    bool selected;
+    bool shut_down;
+    uint64_t last_thread; /* the last to stop here */
+    uint64_t last_stop_ns;
+    uint64_t allocated;      /* its latest running total */
+    bool allocated_is_known; /* false when reading began mid-run, until the first total */
+    struct thread *stand_in;
+};
+
+/* One stop-the-world pause, as its leader saw it. */
+struct collection {
+    struct lane *leader;
+    uint64_t request_ns; /* begin_ns when there was no request */
+    uint64_t begin_ns;
+    uint64_t end_ns;
+    bool requested;
+    bool crosses_loss;
+    bool has_stats; /* false for an incremental collector's further pauses, and in logs that have none */
+    bool has_balance;
+    bool has_live;
+    uint64_t generation;
+    uint64_t threads;
+    uint64_t copied;
+    uint64_t balanced_copied;
+    uint64_t slop;
+    uint64_t live;
+    uint64_t last_thread; /* the last to stop between the request and the beginning, or 0 */
+    const struct name *last_label;
+    const struct lane *last_lane;
+};
+
+struct process {
+    const struct evlog_process *info;
+    uint32_t index;
+    bool is_ghc;
+    bool mid_run; /* reading began after the program did */
+    /* The time for which the world has been stopped is pause_base_ns + (now & pause_mask). */
+    uint64_t pause_base_ns;
+    uint64_t pause_mask;
+    uint64_t gap_until_ns; /* whatever began by then may have lost events; 0 when nothing was lost */
+    uint64_t begin_ns;
+    uint64_t last_allocated_ns;
+    GPtrArray *lanes;   /* by cap + 1, which wraps EVT_NO_CAP to 0; with holes */
+    uint64_t restating; /* the thread to which restated spans and calls belong, or 0 when they are stale */
+    const struct name *runtime;
+    enum {
+        PHASE_NONE,
+        PHASE_REQUESTED,
+        PHASE_PAUSED,
+        PHASE_ENDED
+    } phase;
+    struct collection collection;
+};
+
+/* A stretch in one state, reported as it ends and before the thread's fields change. */
+struct interval {
+    uint64_t begin_ns;
+    uint64_t end_ns;
+    uint64_t gc_ns; /* the part in which the world was stopped */
+    uint8_t next;   /* the state that follows; the same one when the window's end cuts it */
+    bool whole;     /* not cut by a window or by lost events */
+};
+
+struct span {
+    const struct name *name;
+    struct thread *thread;
+    uint64_t begin_ns;
+    uint64_t end_ns;
+    uint64_t activity_ns[ACTIVITY_LIMIT]; /* adds up to end_ns - begin_ns */
+    uint32_t depth;
+    bool cut_begin; /* it began before begin_ns */
+    bool cut_end;   /* still open when its thread, the window or the log ended */
+    bool crosses_loss;
+    bool never_began; /* an end without a beginning; it takes no time */
+};
+
+#define ANALYSIS_KINDS(...) ((const uint8_t[]){ __VA_ARGS__, EVT_KIND_LIMIT })
+#define ANALYSIS_ALL_KINDS ((const uint8_t[]){ UINT8_MAX })
+
+/* An analysis folds the model into results, and never prints. Every member but the name is optional. */
+struct analysis {
+    const char *name;
+    size_t state_size;                 /* zeroed bytes, passed to each callback */
+    const struct metric_spec *metrics; /* those that it may report, ending with a NULL name */
+    /* Before any event. May call model_reserve_thread() and model_reserve_lane(). */
+    void (*start)(void *state, struct model *model, const void *options);
+    /* As the window opens, which makes begin_ns known. */
+    void (*on_begin)(void *state, const struct model *model);
+    /* Both see `kinds`, before the model applies them. on_event gets selected events inside the window, and
+     * on_context all the rest, restated records and gaps included. */
+    const uint8_t *kinds;
+    bool sees_unselected; /* on_event then ignores --cap and --thread */
+    void (*on_event)(void *state, const struct model *model, const evlog_event *event);
+    void (*on_context)(void *state, const struct model *model, const evlog_event *event);
+    /* For selected threads that leave one of `states`: bits by enum evt_thread_state. */
+    unsigned states;
+    void (*on_interval)(void *state, const struct model *model, const struct thread *thread,
+                        const struct interval *interval);
+    /* A selected lane leaves its state, which lasted from since_ns to now. */
+    void (*on_lane)(void *state, const struct model *model, const struct lane *lane, enum lane_state next);
+    /* Soon after the pause, once its statistics have come. */
+    void (*on_collection)(void *state, const struct model *model, const struct collection *collection);
+    void (*on_span)(void *state, const struct model *model, const struct span *span);
+    /* A thread, selected or not, has just finished. */
+    void (*on_thread_finish)(void *state, const struct model *model, const struct thread *thread);
+    /* Once for every thread, selected or not, before it is freed: soon after it finishes, or at the end. */
+    void (*on_thread_end)(void *state, const struct model *model, const struct thread *thread);
+    /* At even steps that double in length every MODEL_TICKS_PER_STEP ticks: a cheap way to sample totals. */
+    void (*on_tick)(void *state, const struct model *model);
+    /* The last call before the remaining threads are ended, while they can still be looked at. */
+    void (*on_end)(void *state, const struct model *model, struct results *out);
+    void (*finish)(void *state, const struct model *model, struct results *out);
+    void (*release)(void *state);
+};
+
+enum {
+    MODEL_TICKS_PER_STEP = 256,
+    MODEL_MAX_ANALYSES = 32,
+    MODEL_MAX_SPAN_DEPTH = 4096,
+    MODEL_THREAD_CACHE = 4096
+};
+
+/* Sums over the selected threads. */
+struct totals {
+    uint64_t blocks[EVT_STOP_LIMIT]; /* stops, by reason */
+    uint64_t blocked_ns[EVT_STOP_LIMIT];
+    struct histogram queue_waits[2]; /* from runnable to running, less GC; [1] holds those after a wake-up */
+    uint64_t activity_ns[ACTIVITY_LIMIT]; /* of the threads that have ended, which at finish is all */
+    uint64_t wakeups;
+    uint64_t migrations;
+    uint64_t allocated;
+    uint64_t paused_ns; /* at finish */
+};
+
+struct watcher {
+    const struct analysis *analysis;
+    void *state;
+};
+
+struct model {
+    const evlog_reader *reader;
+    const evlog_event *event; /* being applied; NULL at a tick and at the end */
+    uint64_t now_ns;
+    uint64_t begin_ns; /* of the window, within the log */
+    uint64_t end_ns;   /* at the end */
+    bool in_window;
+    bool window_is_empty; /* the log ended before it began */
+    bool reached_log_end;
+    bool has_loss;
+    bool has_gc_stats;
+    bool has_selected_thread;
+    bool stop;        /* an analysis's command may set it to end reading early */
+    uint32_t classes; /* those that were recorded, as far as is known */
+    struct selection selection;
+    GPtrArray *processes;
+    GPtrArray *lanes;
+    GPtrArray *names;
+    GHashTable *threads;
+    struct totals totals;
+    uint64_t *type_counts;                /* selected events in the window, by evlog_event.type */
+    size_t type_limit;                    /* at finish */
+    uint64_t kind_counts[EVT_KIND_LIMIT]; /* at finish */
+    uint64_t event_count;                 /* at finish */
+
+    /* The rest is the model's own. */
+    uint64_t alarm_ns;
+    uint64_t tick_ns;
+    uint64_t tick_step_ns;
+    uint64_t ticks;
+    uint64_t paused_before_ns;
+    size_t thread_size;
+    size_t lane_size;
+    bool is_filtered;
+    bool classes_are_stated; /* rather than inferred from the events met */
+    bool lanes_watched;
+    unsigned states_watched;
+    bool kind_is_slow[EVT_KIND_LIMIT];
+    uint32_t kind_watchers[EVT_KIND_LIMIT];
+    uint32_t state_watchers[EVT_THREAD_LIMIT];
+    uint32_t lane_watchers;
+    size_t watcher_count;
+    struct watcher watchers[MODEL_MAX_ANALYSES];
+    struct lane **lane_by_number; /* by evlog_event.lane */
+    struct thread *thread_cache[MODEL_THREAD_CACHE];
+    GQueue finished;
+    GHashTable *name_table;
+    GHashTable *symbol_names;
+    GHashTable *object_labels;
+};
+
+struct model *model_create(const evlog_reader *reader, const struct selection *selection);
+/* Before any event. Returns the analysis's state, which the model owns. `options` must outlive the reading.
+ */
+void *model_watch(struct model *model, const struct analysis *analysis, const void *options);
+/* False once the window has closed. */
+bool model_feed(struct model *model, const void *batch, size_t size);
+/* Ends all intervals at `end_ns` or the last event, and has each analysis report. */
+void model_finish(struct model *model, uint64_t end_ns, struct results *out);
+void model_destroy(struct model *model);
+
+/* Zeroed space of an analysis's own in each thread or lane. Returns the offset for MODEL_DATA(). */
+size_t model_reserve_thread(struct model *model, size_t size);
+size_t model_reserve_lane(struct model *model, size_t size);
+#define MODEL_DATA(type, owner, offset) ((type *)(void *)((char *)(owner) + (offset)))
+
+/* The lane of the event being applied, or of one applied before. */
+static inline struct lane *model_lane_of(const struct model *model, const evlog_event *event)
+{
+    return model->lane_by_number[event->lane];
+}
+
+/* NULL for a thread that has not been seen, or finished long ago. */
+struct thread *model_find_thread(const struct model *model, uint64_t id);
+/* The thread that runs on the lane, or else its stand-in. */
+static inline struct thread *model_current_thread(const struct lane *lane)
+{
+    return lane->thread ? lane->thread : lane->stand_in;
+}
+
+static inline uint64_t model_paused_ns(const struct process *process, uint64_t now_ns)
+{
+    return process->pause_base_ns + (now_ns & process->pause_mask);
+}
+
+/* Totals up to now, the present state included. */
+void model_thread_activity(const struct model *model, const struct thread *thread,
+                           uint64_t ns[ACTIVITY_LIMIT]);
+static inline uint64_t model_lane_ns(const struct model *model, const struct lane *lane,
+                                     enum lane_state state)
+{
+    return lane->state_ns[state] + (lane->state == state ? model->now_ns - lane->since_ns : 0);
+}
+
+/* The selected capabilities, by process and number. The caller frees the array. */
+GPtrArray *model_caps(const struct model *model);
+
+/* Interning changes nothing that an analysis can see, so these take a const model. */
+const struct name *model_name(const struct model *model, const char *text, size_t size);
+const struct name *model_symbol_name(const struct model *model, uint64_t symbol);
+/* NULL when it has none. */
+const struct name *model_object_label(const struct model *model, uint64_t object);
+
+/* An id without its process's number. */
+uint64_t model_local_id(const struct model *model, uint64_t id);
+
+/* Names for people, such as "cap 1", "process 3 cap 1" or "thread 7", to be freed. They are not yet escaped.
+ */
+char *model_describe_lane(const struct model *model, const struct lane *lane);
+char *model_describe_object(const struct model *model, uint64_t object);
+char *model_describe_thread(const struct model *model, uint64_t id, const struct name *label);
+
+#endif

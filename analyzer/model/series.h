@@ -1,0 +1,37 @@
+/* Amounts over time, in a fixed number of buckets that double in width as the run goes on. */
+#ifndef SERIES_H
+#define SERIES_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum series_fold {
+    SERIES_SUM,
+    SERIES_MAX
+};
+
+struct series {
+    enum series_fold fold;
+    uint64_t origin_ns;
+    unsigned shift; /* a bucket is 2^shift ns wide */
+    size_t count;
+    uint64_t *buckets; /* NULL until the first amount */
+};
+
+/* `count` is even. At least half of the buckets end up in use. */
+struct series series_make(enum series_fold fold, uint64_t origin_ns, size_t count);
+void series_release(struct series *series);
+
+/* Widens the buckets until they reach `time_ns`. */
+void series_reach(struct series *series, uint64_t time_ns);
+
+/* Adds an amount at one moment, or with SERIES_MAX raises the bucket to it. */
+void series_add(struct series *series, uint64_t time_ns, uint64_t amount);
+
+/* Adds `weight` for each nanosecond of the stretch, or with SERIES_MAX raises its buckets to `weight`. */
+void series_spread(struct series *series, uint64_t begin_ns, uint64_t end_ns, uint64_t weight);
+
+/* The sum within a stretch, taking a share of the buckets at its edges; or the maximum. */
+double series_over(const struct series *series, uint64_t begin_ns, uint64_t end_ns);
+
+#endif

@@ -1,0 +1,224 @@
+/* Threads: the table, and their less frequent events. Run, stop and wake-up are in model.c. */
+#include "model/inside.h"
+
+#include <fnmatch.h>
+
+enum {
+    /* Finished threads linger, since labels and stray wake-ups can come late. */
+    LINGERING = 256
+};
+
+bool threads_selects(const struct model *model, uint64_t id, const struct name *label)
+{
+    const GPtrArray *patterns = model->selection.threads;
+    for (guint i = 0; patterns && i < patterns->len; i++) {
+        guint64 wanted = 0;
+        if (g_ascii_string_to_unsigned(patterns->pdata[i], 10, 1, G_MAXUINT64, &wanted, NULL)
+                ? wanted == model_local_id(model, id)
+                : label && fnmatch(patterns->pdata[i], label->text.data, FNM_NOESCAPE) == 0)
+            return true;
+        if (label && strcmp(patterns->pdata[i], label->text.data) == 0)
+            return true;
+    }
+    return !patterns;
+}
+
+struct thread *threads_create(struct model *model, uint64_t id, struct lane *lane)
+{
+    struct thread *thread = g_malloc0(model->thread_size);
+    thread->id = id;
+    thread->lane = lane;
+    thread->born_ns = thread->since_ns = model->now_ns;
+    thread->since_paused_ns = model_paused_ns(lane->process, model->now_ns);
+    thread->selected = threads_selects(model, id, NULL);
+    return thread;
+}
+
+void threads_free(void *thread)
+{
+    if (((struct thread *)thread)->spans)
+        g_array_unref(((struct thread *)thread)->spans);
+    g_free(thread);
+}
+
+struct thread *model_find_thread(const struct model *model, uint64_t id)
+{
+    struct thread *cached = *thread_cache_slot((struct model *)model, id);
+    return cached && cached->id == id ? cached : g_hash_table_lookup(model->threads, &id);
+}
+
+struct thread *threads_fetch(struct model *model, uint64_t id, struct lane *lane)
+{
+    struct thread *thread = g_hash_table_lookup(model->threads, &id);
+    if (!thread)
+        g_hash_table_add(model->threads, thread = threads_create(model, id, lane));
+    return *thread_cache_slot(model, id) = thread;
+}
+
+void threads_notify(const struct model *model, const struct thread *thread, const struct interval *interval)
+{
+    for (uint32_t left = model->state_watchers[thread->state]; left; left &= left - 1) {
+        const struct watcher *watcher = &model->watchers[__builtin_ctz(left)];
+        watcher->analysis->on_interval(watcher->state, model, thread, interval);
+    }
+}
+
+void thread_change(struct model *model, struct thread *thread, unsigned next)
+{
+    thread_leave(model, thread, thread->state, next);
+}
+
+static void vacate(struct model *model, struct lane *lane)
+{
+    thread_change(model, lane->thread, EVT_THREAD_UNKNOWN);
+    lane->thread = NULL;
+    if (lane->state == LANE_RUNNING)
+        lane_enter(model, lane, lane->resting);
+}
+
+void threads_evict(struct model *model, struct lane *lane, struct thread *thread)
+{
+    if (lane->thread)
+        vacate(model, lane);
+    if (thread->state == EVT_THREAD_RUNNING)
+        vacate(model, thread->lane);
+}
+
+void threads_end(struct model *model, struct thread *thread)
+{
+    spans_cut(model, thread);
+    for (int activity = 0; thread->id && activity < ACTIVITY_LIMIT; activity++)
+        model->totals.activity_ns[activity] += thread->activity_ns[activity];
+    model->has_selected_thread |= thread->selected && thread->id;
+    model->totals.wakeups += thread->wakeups;
+    model->totals.migrations += thread->migrations;
+    MODEL_NOTIFY(model, on_thread_end, thread);
+}
+
+void threads_finish(struct model *model, struct thread *thread)
+{
+    spans_cut(model, thread);
+    if (model->in_window)
+        MODEL_NOTIFY(model, on_thread_finish, thread);
+    if (thread->lingers)
+        return;
+    thread->lingers = true;
+    g_queue_push_tail(&model->finished, thread);
+    if (model->finished.length <= LINGERING)
+        return;
+    struct thread *oldest = g_queue_pop_head(&model->finished);
+    oldest->lingers = false;
+    /* A runtime may give a finished thread's id to a new one. */
+    if (oldest->state != EVT_THREAD_FINISHED)
+        return;
+    threads_end(model, oldest);
+    if (*thread_cache_slot(model, oldest->id) == oldest)
+        *thread_cache_slot(model, oldest->id) = NULL;
+    g_hash_table_remove(model->threads, &oldest->id);
+}
+
+void model_thread_activity(const struct model *model, const struct thread *thread,
+                           uint64_t ns[ACTIVITY_LIMIT])
+{
+    memcpy(ns, thread->activity_ns, sizeof thread->activity_ns);
+    if (thread->state == EVT_THREAD_FINISHED || !thread_counts(model, thread))
+        return;
+    uint64_t gc_ns = thread->state == EVT_THREAD_BLOCKED
+                         ? 0
+                         : model_paused_ns(thread->lane->process, model->now_ns) - thread->since_paused_ns;
+    ns[activity_of(thread, thread->state)] += model->now_ns - thread->since_ns - gc_ns;
+    ns[ACTIVITY_GC] += gc_ns;
+}
+
+/* A thread with no events since reading began has been in its restated state all along. */
+static void apply_status(struct model *model, struct thread *thread, const evlog_event *event)
+{
+    const struct evlog_fields_thread_status *status = EVLOG_FIELDS(event, thread_status);
+    struct process *process = thread->lane->process;
+    bool is_restated = event->flags & EVLOG_NOT_EVENT;
+    if (is_restated) {
+        process->restating = thread->restated || thread->created ? 0 : thread->id;
+        thread->restated = true;
+    }
+    if (thread->state != EVT_THREAD_UNKNOWN || status->state == EVT_THREAD_UNKNOWN ||
+        status->state >= EVT_THREAD_FINISHED)
+        return;
+    struct lane *lane = lane_of_cap(model, process, status->on);
+    if (status->state == EVT_THREAD_RUNNING && lane->thread)
+        return;
+    bool all_along = is_restated && thread->born_ns == model->now_ns && model->in_window && !model->has_loss;
+    uint64_t now_ns = model->now_ns;
+    if (all_along && model_paused_ns(process, now_ns) == 0) {
+        bool lane_is_untouched = lane->state != LANE_GC && lane->last_stop_ns == 0;
+        model->now_ns = MAX(model->begin_ns, process->begin_ns);
+        if (status->state == EVT_THREAD_RUNNING)
+            model->now_ns = lane_is_untouched ? MAX(model->now_ns, lane->since_ns) : now_ns;
+        thread->born_ns = thread->since_ns = model->now_ns = MIN(model->now_ns, now_ns);
+    }
+    thread_change(model, thread, (unsigned)status->state);
+    thread->lane = lane;
+    thread->partial = true;
+    thread->reason = status->reason < EVT_STOP_LIMIT ? (uint8_t)status->reason : EVT_STOP_BLOCKED;
+    thread->object = status->object;
+    thread->holder = status->holder;
+    lane->queued += status->state == EVT_THREAD_RUNNABLE;
+    if (status->state == EVT_THREAD_RUNNING) {
+        lane->thread = thread;
+        lane->resting = LANE_IDLE;
+        if (lane->state != LANE_GC)
+            lane_enter(model, lane, LANE_RUNNING);
+    }
+    model->now_ns = now_ns;
+}
+
+/* A checkpoint's copy of a label may be shortened, so it never replaces one. */
+static void apply_label(struct model *model, struct lane *lane, const evlog_event *event)
+{
+    uint64_t id = event->field[0];
+    evlog_text text = evlog_text_of(event, event->field[1]);
+    bool is_restated = event->flags & EVLOG_NOT_EVENT;
+    if (event->kind == EVT_KIND_object_label) {
+        if (!is_restated || !model_object_label(model, id))
+            g_hash_table_insert(model->object_labels, GSIZE_TO_POINTER(id),
+                                (void *)model_name(model, text.data, text.size));
+        return;
+    }
+    /* From the start of a run, a thread that is not in the table has finished. */
+    if (is_restated && !lane->process->mid_run && model->now_ns > lane->process->begin_ns &&
+        !model_find_thread(model, id))
+        return;
+    struct thread *thread = thread_of(model, id, lane);
+    if (is_restated && thread->label)
+        return;
+    thread->label = model_name(model, text.data, text.size);
+    thread->selected = threads_selects(model, id, thread->label);
+}
+
+void threads_apply(struct model *model, struct lane *lane, const evlog_event *event)
+{
+    if (event->kind == EVT_KIND_thread_label || event->kind == EVT_KIND_object_label) {
+        apply_label(model, lane, event);
+        return;
+    }
+    struct thread *thread = thread_of(model, event->field[0], lane);
+    bool waits = thread->state != EVT_THREAD_RUNNING && thread->state != EVT_THREAD_RUNNABLE;
+    if (event->kind == EVT_KIND_thread_create)
+        thread->created = true;
+    if (event->kind == EVT_KIND_thread_status) {
+        apply_status(model, thread, event);
+    } else if (event->kind == EVT_KIND_thread_site) {
+        thread->site = EVLOG_FIELDS(event, thread_site)->site;
+    } else if (event->kind == EVT_KIND_thread_migrate) {
+        struct lane *to = lane_of_cap(model, lane->process, EVLOG_FIELDS(event, thread_migrate)->to);
+        thread->migrations += thread_counts(model, thread);
+        if (thread->state != EVT_THREAD_RUNNABLE)
+            return;
+        thread->lane->queued--;
+        thread_queue(thread, to, thread->woken);
+    } else if (waits && (event->kind == EVT_KIND_thread_create || thread->state != EVT_THREAD_FINISHED)) {
+        bool woken = thread->state == EVT_THREAD_BLOCKED;
+        thread->waker = lane->thread ? lane->thread->id : 0;
+        thread_change(model, thread, EVT_THREAD_RUNNABLE);
+        thread_queue(thread, lane, woken);
+    }
+}

@@ -1,0 +1,128 @@
+/* The window's edges, and the ticks between them. */
+#include "model/inside.h"
+
+enum {
+    FIRST_TICK_STEP_NS = 1024
+};
+
+void window_set_alarm(struct model *model)
+{
+    model->alarm_ns = MIN(model->in_window ? model->tick_ns : model->begin_ns, model->selection.to_ns);
+}
+
+void window_settle(struct model *model)
+{
+    GHashTableIter each;
+    void *key = NULL;
+    for (g_hash_table_iter_init(&each, model->threads); g_hash_table_iter_next(&each, &key, NULL);) {
+        struct thread *thread = key;
+        /* A state that began at this very moment is whole. */
+        bool partial = thread->partial || thread->since_ns < model->now_ns;
+        thread_change(model, thread, thread->state);
+        thread->lane->queued += thread->state == EVT_THREAD_RUNNABLE;
+        thread->partial = partial;
+    }
+    for (guint i = 0; i < model->lanes->len; i++) {
+        struct lane *lane = model->lanes->pdata[i];
+        lane_enter(model, lane, lane->state);
+    }
+}
+
+static void restart_thread(const struct model *model, struct thread *thread)
+{
+    spans_rebase(model, thread);
+    memset(thread->activity_ns, 0, sizeof thread->activity_ns);
+    thread->runs = thread->wakeups = thread->migrations = 0;
+    thread->since_ns = model->now_ns;
+    thread->since_paused_ns = model_paused_ns(thread->lane->process, model->now_ns);
+}
+
+static void restart_totals(struct model *model)
+{
+    GHashTableIter each;
+    void *thread = NULL;
+    for (g_hash_table_iter_init(&each, model->threads); g_hash_table_iter_next(&each, &thread, NULL);)
+        restart_thread(model, thread);
+    for (guint i = 0; i < model->lanes->len; i++) {
+        struct lane *lane = model->lanes->pdata[i];
+        memset(lane->state_ns, 0, sizeof lane->state_ns);
+        restart_thread(model, lane->stand_in);
+    }
+    for (guint i = 0; i < model->processes->len; i++)
+        model->paused_before_ns += model_paused_ns(model->processes->pdata[i], model->now_ns);
+    histogram_release(&model->totals.queue_waits[0]);
+    histogram_release(&model->totals.queue_waits[1]);
+    model->totals = (struct totals){ 0 };
+    for (size_t type = 0, count = evlog_type_count(model->reader); type < count; type++) {
+        model->classes |= model->type_counts[type] && !model->classes_are_stated
+                              ? evlog_type(model->reader, (uint16_t)type)->class_bit
+                              : 0;
+        model->type_counts[type] = 0;
+    }
+}
+
+static void open_window(struct model *model, uint64_t begin_ns)
+{
+    model->begin_ns = model->now_ns = MAX(model->now_ns, begin_ns);
+    for (guint i = 0; i < model->processes->len; i++)
+        collections_report(model, model->processes->pdata[i]);
+    window_settle(model);
+    restart_totals(model);
+    model->in_window = true;
+    model->lanes_watched = model->lane_watchers != 0;
+    for (unsigned state = 0; state < EVT_THREAD_LIMIT; state++)
+        model->states_watched |= (unsigned)(model->state_watchers[state] != 0) << state;
+    model->tick_step_ns = FIRST_TICK_STEP_NS;
+    model->tick_ns = UINT64_MAX;
+    for (size_t i = 0; i < model->watcher_count; i++)
+        if (model->watchers[i].analysis->on_tick)
+            model->tick_ns = model->begin_ns + model->tick_step_ns;
+    MODEL_NOTIFY(model, on_begin);
+    window_set_alarm(model);
+}
+
+void window_open_empty(struct model *model)
+{
+    model->window_is_empty = true;
+    open_window(model, model->now_ns);
+}
+
+bool window_ring(struct model *model, uint64_t time_ns)
+{
+    uint64_t until_ns = MIN(time_ns, model->selection.to_ns);
+    model->event = NULL;
+    if (!model->in_window && until_ns >= model->begin_ns)
+        open_window(model, model->begin_ns);
+    while (model->in_window && model->tick_ns <= until_ns && model->tick_ns != UINT64_MAX) {
+        model->now_ns = model->tick_ns;
+        MODEL_NOTIFY(model, on_tick);
+        model->tick_step_ns <<= ++model->ticks % MODEL_TICKS_PER_STEP == 0;
+        if (__builtin_add_overflow(model->tick_ns, model->tick_step_ns, &model->tick_ns))
+            model->tick_ns = UINT64_MAX;
+    }
+    window_set_alarm(model);
+    if (time_ns < model->selection.to_ns)
+        return true;
+    model->now_ns = MAX(model->now_ns, until_ns);
+    return false;
+}
+
+static bool is_named(const evlog_event *marker, const char *name)
+{
+    evlog_text text = evlog_text_of(marker, EVLOG_FIELDS(marker, user_marker)->text);
+    return name && text.size == strlen(name) && memcmp(text.data, name, text.size) == 0;
+}
+
+bool window_meet_marker(struct model *model, const evlog_event *marker)
+{
+    struct selection *selection = &model->selection;
+    if (is_named(marker, selection->from_marker)) {
+        selection->from_marker = NULL;
+        open_window(model, model->now_ns);
+    } else if (model->in_window && is_named(marker, selection->to_marker)) {
+        selection->to_marker = NULL;
+        selection->to_ns = model->now_ns;
+        return false;
+    }
+    return true;
+}
