@@ -121,7 +121,7 @@ struct evlog_symbol {
 
 struct evlog_process {
     const char *path;    /* of the log that holds it */
-    const char *format;  /* of that log: "evlog" or "ghc" */
+    const char *format;  /* of that log: "evlog", "ghc" or "text" */
     const char *origin;  /* of the events: "evtrace" or "ghc"; a conversion keeps it */
     const char *program; /* strings are "" when unknown */
     const char *clock;   /* "cycles", "monotonic" or "caller" */

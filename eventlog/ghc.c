@@ -138,17 +138,6 @@ static bool walk_one(struct ghc *source, struct walk *walk)
     return add_extent(source, in_block ? walk->cap : EVT_NO_CAP, walk->offset - size, walk->offset);
 }
 
-static void take_fact(struct evlog_process *info, const evlog_event *event)
-{
-    if (event->kind == EVT_KIND_process_id)
-        info->pid = EVLOG_FIELDS(event, process_id)->pid;
-    if (event->kind != EVT_KIND_wall_clock)
-        return;
-    const struct evlog_fields_wall_clock *clock = EVLOG_FIELDS(event, wall_clock);
-    uint64_t wall_ns = clock->seconds * 1000000000 + clock->nanoseconds - event->time_ns;
-    info->wall_ns = wall_ns <= INT64_MAX ? wall_ns : 0;
-}
-
 /* What our own header would say stands among the first events. */
 static void describe_process(struct ghc *source)
 {
@@ -161,7 +150,7 @@ static void describe_process(struct ghc *source)
         first_ns = MIN_OF(first_ns, stream->base.next->time_ns);
         for (const evlog_event *event = stream->base.next; event < stream->base.end;
              event = evlog_event_after(event))
-            take_fact(info, event);
+            reader_take_fact(info, event);
     }
     if (!info->wall_ns && first_ns > LATE_START_NS && first_ns != UINT64_MAX)
         info->start_ns = first_ns;

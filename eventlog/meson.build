@@ -1,5 +1,6 @@
 eventlog_include = [format_include, include_directories('.')]
 eventlog_needs = [zstd, cbor, xxhash]
+reader_needs = eventlog_needs + [dependency('jansson', version: '>= 2.11'), threads]
 
 # What the tracer and the reader share.
 codec_sources = files(
@@ -28,7 +29,7 @@ reader = static_library(
   'reader',
   reader_sources,
   include_directories: eventlog_include,
-  dependencies: eventlog_needs,
+  dependencies: reader_needs,
   gnu_symbol_visibility: 'hidden',
   pic: true,
 )
@@ -37,10 +38,10 @@ reader = static_library(
 eventlog_inside = declare_dependency(
   link_with: [reader, codec],
   include_directories: eventlog_include,
-  dependencies: eventlog_needs,
+  dependencies: reader_needs,
 )
 
-libevlog = both_libraries('evlog', link_whole: [reader, codec], dependencies: eventlog_needs, version: '1.0.0', install: true)
+libevlog = both_libraries('evlog', link_whole: [reader, codec], dependencies: reader_needs, version: '1.0.0', install: true)
 evlog_dep = declare_dependency(link_with: libevlog, include_directories: eventlog_include)
 meson.override_dependency('evlog', evlog_dep)
 

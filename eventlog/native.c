@@ -267,7 +267,7 @@ static bool read_header(struct native *source, uint64_t search, char error[EVLOG
     }
     if (found != FOUND_PART)
         return reader_refuse(error, path, "%s",
-                             search == FOREIGN_SEARCH ? "not an evtrace log or a GHC eventlog"
+                             search == FOREIGN_SEARCH ? "not an evtrace log, a GHC eventlog or JSON lines"
                                                       : "its header is cut short or damaged");
     struct header_visitor visitor = { source, add_process, native_define_type };
     const char *fault = header_unpack(head.end, part.body_size, &visitor, source->base.run_id);

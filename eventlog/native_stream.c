@@ -9,8 +9,7 @@
 #include <stdlib.h>
 
 enum {
-    PLAIN_SLOTS = 4,
-    RUN_ROOM = STREAM_RUN_SIZE + EVLOG_MAX_EVENT + STREAM_COPY_SIZE
+    PLAIN_SLOTS = 4
 };
 
 bool native_define_type(void *context, uint32_t tag, const struct type_spec *spec)
@@ -209,7 +208,7 @@ static bool refill(struct stream *base)
 {
     struct native_stream *stream = (struct native_stream *)base;
     while (stream->current || stream->first) {
-        if (!stream->run && !(stream->run = malloc(RUN_ROOM))) {
+        if (!stream->run && !(stream->run = malloc(STREAM_RUN_ROOM))) {
             stream->source->base.reader->out_of_memory = true;
             return false;
         }

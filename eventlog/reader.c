@@ -121,6 +121,17 @@ void *reader_add_source(evlog_reader *reader, size_t size, struct input *input,
     return source;
 }
 
+void reader_take_fact(struct evlog_process *info, const evlog_event *event)
+{
+    if (event->kind == EVT_KIND_process_id)
+        info->pid = EVLOG_FIELDS(event, process_id)->pid;
+    if (event->kind != EVT_KIND_wall_clock)
+        return;
+    const struct evlog_fields_wall_clock *clock = EVLOG_FIELDS(event, wall_clock);
+    uint64_t wall_ns = clock->seconds * 1000000000 + clock->nanoseconds - event->time_ns;
+    info->wall_ns = wall_ns <= INT64_MAX ? wall_ns : 0;
+}
+
 static bool starts_with(struct cursor start, const char *magic, size_t size)
 {
     const uint8_t *bytes = cursor_take(&start, size);
@@ -148,6 +159,10 @@ static bool open_by_format(evlog_reader *reader, struct input *input, char error
     if (starts_with(start, FORMAT_BUFFER_MAGIC, FORMAT_MAGIC_SIZE))
         return reader_refuse(error, input->path,
                              "this holds a log's buffers: give the log, without \".buf\"");
+    if (starts_with(start, "\377\376", 2) || starts_with(start, "\376\377", 2))
+        return reader_refuse(error, input->path, "it is UTF-16 text: save it as UTF-8");
+    if (lines_recognise(start))
+        return lines_open(reader, input, error);
     return ghc_recognise(start) ? ghc_open(reader, input, error) : native_open(reader, input, error);
 }
 

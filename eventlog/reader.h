@@ -18,6 +18,7 @@ enum {
     STREAM_RUN_SIZE = 8192,
     /* The merge reads this far past any event's start. */
     STREAM_COPY_SIZE = 48,
+    STREAM_RUN_ROOM = STREAM_RUN_SIZE + EVLOG_MAX_EVENT + STREAM_COPY_SIZE,
     MERGE_RUNNING_SLOTS = 4096
 };
 
@@ -120,7 +121,12 @@ void merge_wake(evlog_reader *reader, struct stream *stream);
  */
 bool native_open(evlog_reader *reader, struct input *input, char error[EVLOG_ERROR_SIZE]);
 bool ghc_open(evlog_reader *reader, struct input *input, char error[EVLOG_ERROR_SIZE]);
+bool lines_open(evlog_reader *reader, struct input *input, char error[EVLOG_ERROR_SIZE]);
 bool ghc_recognise(struct cursor start);
+bool lines_recognise(struct cursor start);
+
+/* For a format without a header: notes the pid or the wall-clock start, if `event` gives one. */
+void reader_take_fact(struct evlog_process *info, const evlog_event *event);
 
 /* Registers `size` zeroed bytes that start with a struct source, and moves `input` there. NULL on failure. */
 void *reader_add_source(evlog_reader *reader, size_t size, struct input *input,

@@ -61,6 +61,16 @@ class Build:
         lines = self.evtrace("show", "--json", *words, **options).stdout.split("\n")
         return [json.loads(line) for line in lines if line]
 
+    def assemble(self, events, name="log.jsonl"):
+        """Writes dicts as the text form, which every command reads, and returns the path.
+
+        Omitted fields and `cap` are 0, `cap` None is global, and an omitted `time_ns` is the line before's.
+        A dict without "event" gives facts: origin, classes, program, pid, wall_ns, start_ns, end_ns, abrupt.
+        """
+        path = pathlib.Path(name)
+        path.write_text("".join(json.dumps(event) + "\n" for event in events))
+        return path
+
     def trace(self, program, *words, log="run.evlog", **options):
         """Runs a program with +trace-out, and returns the log's path."""
         run(program, f"+trace-out={log}", *words, **options)
