@@ -9,6 +9,7 @@ extern const struct analysis sched_analysis;
 extern const struct analysis gc_analysis;
 extern const struct analysis sparks_analysis;
 extern const struct analysis last_moments_analysis;
+extern const struct analysis info_analysis;
 
 /* Ends with NULL. */
 extern const struct analysis *const stats_analyses[];

@@ -1,12 +1,14 @@
 #include "cli/reading.h"
 
+#include "cli/labelled.h"
 #include "cli/prefetch.h"
-#include "render/json.h"
 #include "render/terminal.h"
 #include "results/units.h"
+#include "words.h"
 
 #include <glib/gstdio.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
@@ -71,6 +73,7 @@ bool reading_open_logs(struct reading *reading, const struct request *request, c
         return false;
     }
     reading->model = model_create(reading->reader, selection);
+    labelled_find(reading->model, paths);
     reading->results = results_create();
     return true;
 }
@@ -139,12 +142,33 @@ static void keep_problems_in_window(struct reading *reading)
     outcome->problem_count = kept;
 }
 
+static void explain_absence(const struct reading *reading)
+{
+    bool has_rows = false;
+    for (guint i = 0; i < reading->results->items->len; i++) {
+        const struct table *table = g_array_index(reading->results->items, struct item, i).table;
+        has_rows |= table && table_rows(table) > 0;
+    }
+    uint32_t lacking = reading->needed_class & ~reading->model->classes;
+    const char *word = words_class(lacking);
+    if (lacking && ((const struct process *)reading->model->processes->pdata[0])->is_ghc &&
+        !reading->if_empty)
+        results_note(reading->results, "the log has no %s events; record them with +RTS -l%c.", word,
+                     word[0]);
+    else if (lacking && reading->model->classes_are_stated)
+        results_note(reading->results, "the log has no %s events; record them with +trace=default,%s.", word,
+                     word);
+    else if (!has_rows && reading->if_empty)
+        results_note(reading->results, "%s.", reading->if_empty);
+}
+
 bool reading_run(struct reading *reading)
 {
     feed(reading);
     reading->outcome = evlog_outcome(reading->reader);
     model_finish(reading->model, reading->outcome.end_ns, reading->results);
     keep_problems_in_window(reading);
+    explain_absence(reading);
     if (evlog_entry(reading->reader) == EVLOG_AT_CHECKPOINT && (reading->model->classes & EVT_CLASS_SCHED))
         results_note(reading->results,
                      "this log does not restate thread states, so a thread with no event in the "
@@ -157,18 +181,50 @@ bool reading_run(struct reading *reading)
     return !reading->failed;
 }
 
-void reading_print(const struct reading *reading)
+struct json reading_open_json(const struct reading *reading)
 {
-    if (!reading->request->json) {
-        terminal_results(stdout, reading->results);
-        return;
-    }
     struct json json = { .out = stdout };
     json_open(&json, NULL, '{');
     json_outcome(&json, &reading->outcome);
-    json_results(&json, reading->results);
-    json_close(&json, '}');
+    return json;
+}
+
+void reading_close_json(const struct reading *reading, struct json *json)
+{
+    json_results(json, reading->results);
+    json_close(json, '}');
     putchar('\n');
+}
+
+void reading_print(const struct reading *reading)
+{
+    if (reading->request->json) {
+        struct json json = reading_open_json(reading);
+        reading_close_json(reading, &json);
+        return;
+    }
+    if (reading->follows && isatty(STDOUT_FILENO))
+        fputs("\033[H\033[2J", stdout);
+    terminal_results(stdout, reading->results);
+}
+
+/* Finishing uses up the model, so a copy of the process does it. */
+void reading_print_so_far(struct reading *reading)
+{
+    fflush(stdout);
+    pid_t child = reading->model->in_window ? fork() : -1;
+    if (child == 0) {
+        reading->outcome = evlog_outcome(reading->reader);
+        reading->outcome.complete = false;
+        model_finish(reading->model, 0, reading->results);
+        results_note(reading->results, "the program is still running.");
+        reading_print(reading);
+        fputs(reading->request->json ? "" : "\n", stdout);
+        _exit(fflush(stdout) != 0);
+    }
+    int status = 0;
+    if (child > 0 && waitpid(child, &status, 0) == child && status != 0)
+        reading->model->stop = true;
 }
 
 enum status reading_close(struct reading *reading)

@@ -10,7 +10,7 @@
 #define READING_H
 
 #include "cli/command.h"
-#include "results/results.h"
+#include "render/json.h"
 
 struct reading {
     const struct request *request;
@@ -20,6 +20,9 @@ struct reading {
     struct evlog_outcome outcome; /* after reading_run() */
     struct evlog_problem *problems;
     bool failed; /* a complaint was made, so closing gives STATUS_USAGE */
+    /* Optional notes: when the log lacks this class, and otherwise when no table has a row. */
+    uint32_t needed_class;
+    const char *if_empty;
     bool follows;
     bool hides_progress; /* for a command that prints as it reads */
     /* Optional. Called after each batch, and while following a program that has nothing new. */
@@ -39,6 +42,13 @@ bool reading_run(struct reading *reading);
 
 /* The results on stdout, as text or JSON. */
 void reading_print(const struct reading *reading);
+
+/* The same JSON in two steps, for a command that adds members of its own. */
+struct json reading_open_json(const struct reading *reading);
+void reading_close_json(const struct reading *reading, struct json *json);
+
+/* Prints the answer as it stands, while reading goes on. Only when following. */
+void reading_print_so_far(struct reading *reading);
 
 /* Lists the logs' problems on stderr, and returns STATUS_UNSURE if there were any. */
 enum status reading_close(struct reading *reading);

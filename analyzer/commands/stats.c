@@ -1,6 +1,23 @@
 #include "analyses/stats.h"
 #include "cli/reading.h"
 
+struct follower {
+    struct reading *reading;
+    gint64 due_us;
+    uint64_t shown_ns;
+};
+
+static void show_progress(void *context)
+{
+    struct follower *follower = context;
+    uint64_t now_ns = follower->reading->model->now_ns;
+    if (g_get_monotonic_time() < follower->due_us || now_ns == follower->shown_ns)
+        return;
+    reading_print_so_far(follower->reading);
+    follower->shown_ns = now_ns;
+    follower->due_us = g_get_monotonic_time() + G_USEC_PER_SEC / 2;
+}
+
 static enum status run(struct request *request)
 {
     struct reading reading;
@@ -8,13 +25,22 @@ static enum status run(struct request *request)
         return STATUS_USAGE;
     model_watch(reading.model, &last_moments_analysis, NULL);
     stats_watch(reading.model);
+    struct follower follower = { &reading, g_get_monotonic_time() + G_USEC_PER_SEC / 4, 0 };
+    reading.on_batch = reading.follows ? show_progress : NULL;
+    reading.context = &follower;
     return reading_answer(&reading);
 }
+
+static const struct option_spec options[] = {
+    { "follow", 'f', NULL, "while the program runs, print the figures so far twice a second" },
+    { NULL },
+};
 
 const struct command stats_command = {
     .name = "stats",
     .group = GROUP_LOOK,
     .summary = "summarise the scheduler, the collector and sparks",
     .example = "stats --from 1s --to 2s server.4242.evlog",
+    .options = options,
     .run = run,
 };

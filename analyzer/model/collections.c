@@ -55,9 +55,12 @@ static void find_last_to_stop(const struct model *model, struct process *process
         collection->last_thread = lane->last_thread;
         collection->last_lane = lane;
     }
-    const struct thread *thread =
+    struct thread *thread =
         collection->last_thread ? model_find_thread(model, collection->last_thread) : NULL;
-    collection->last_label = thread ? thread->label : NULL;
+    if (!thread)
+        return;
+    collection->last_label = thread->label;
+    thread->held_up_gc |= !thread->label;
 }
 
 static void apply_begin(struct model *model, struct lane *lane)

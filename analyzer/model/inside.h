@@ -30,7 +30,6 @@ void threads_finish(struct model *model, struct thread *thread);
 void threads_apply(struct model *model, struct lane *lane, const evlog_event *event);
 void threads_end(struct model *model, struct thread *thread);
 void threads_free(void *thread);
-bool threads_selects(const struct model *model, uint64_t id, const struct name *label);
 
 /* collections.c */
 void collections_apply(struct model *model, struct lane *lane, const evlog_event *event);
@@ -88,12 +87,6 @@ HOT void lane_enter(struct model *model, struct lane *lane, enum lane_state next
     lane->state = next;
 }
 
-HOT enum activity activity_of(const struct thread *thread, unsigned state)
-{
-    return state == EVT_THREAD_BLOCKED && thread->reason == EVT_STOP_FOREIGN ? ACTIVITY_FOREIGN
-                                                                             : (enum activity)state;
-}
-
 HOT bool crosses_loss(const struct process *process, uint64_t begin_ns)
 {
     return begin_ns < process->gap_until_ns;
@@ -109,7 +102,7 @@ HOT void thread_leave(struct model *model, struct thread *thread, unsigned state
     bool whole = !thread->partial && !crosses_loss(process, thread->since_ns) && next != state;
     if (thread_counts(model, thread)) {
         if (state == EVT_THREAD_BLOCKED) {
-            thread->activity_ns[activity_of(thread, state)] += length_ns;
+            thread->activity_ns[model_activity(thread, state)] += length_ns;
             model->totals.blocked_ns[thread->reason] += length_ns;
         } else if (state != EVT_THREAD_FINISHED) {
             thread->activity_ns[state] += length_ns - gc_ns;

@@ -223,13 +223,14 @@ static bool selects(const struct model *model, const struct lane *lane, const ev
         if (type->fields[i].type != EVT_FIELD_thread || event->field[i] == 0)
             continue;
         const struct thread *thread = model_find_thread(model, event->field[i]);
-        if (thread ? thread->selected : threads_selects(model, event->field[i], NULL))
+        if (thread ? thread->selected : model_selects_thread(model, event->field[i], NULL))
             return true;
         names_a_thread = true;
     }
     if (event->kind == EVT_KIND_thread_label) {
         evlog_text label = evlog_text_of(event, EVLOG_FIELDS(event, thread_label)->label);
-        return threads_selects(model, event->field[0], model_name(model, label.data, label.size));
+        return model_selects_thread(model, event->field[0],
+                                    model_name(model, label.data, label.size)->text.data);
     }
     return !names_a_thread && lane->thread && lane->thread->selected;
 }
@@ -352,6 +353,7 @@ void model_destroy(struct model *model)
     }
     histogram_release(&model->totals.queue_waits[0]);
     histogram_release(&model->totals.queue_waits[1]);
+    g_clear_pointer(&model->labelled, g_hash_table_unref);
     g_queue_clear(&model->finished);
     g_hash_table_unref(model->threads);
     g_ptr_array_unref(model->lanes);

@@ -57,8 +57,9 @@ struct thread {
     bool woken;     /* runnable because of a wake-up */
     bool partial;   /* its state began before since_ns */
     bool selected;
-    bool created;  /* the log has its creation */
-    bool restated; /* a checkpoint has spoken of it */
+    bool created;    /* the log has its creation */
+    bool restated;   /* a checkpoint has spoken of it */
+    bool held_up_gc; /* it was the last to stop for a collection before it had a label */
     bool lingers;
     uint64_t since_ns;
     uint64_t since_paused_ns;
@@ -250,6 +251,7 @@ struct model {
     bool stop;        /* an analysis's command may set it to end reading early */
     uint32_t classes; /* those that were recorded, as far as is known */
     struct selection selection;
+    GHashTable *labelled; /* optional: the ids of threads that will bear a selected label */
     GPtrArray *processes;
     GPtrArray *lanes;
     GPtrArray *names;
@@ -307,6 +309,8 @@ static inline struct lane *model_lane_of(const struct model *model, const evlog_
     return model->lane_by_number[event->lane];
 }
 
+/* Whether the selection takes in a thread of this id and label, which may be NULL. */
+bool model_selects_thread(const struct model *model, uint64_t id, const char *label);
 /* NULL for a thread that has not been seen, or finished long ago. */
 struct thread *model_find_thread(const struct model *model, uint64_t id);
 /* The thread that runs on the lane, or else its stand-in. */
@@ -318,6 +322,13 @@ static inline struct thread *model_current_thread(const struct lane *lane)
 static inline uint64_t model_paused_ns(const struct process *process, uint64_t now_ns)
 {
     return process->pause_base_ns + (now_ns & process->pause_mask);
+}
+
+/* What the thread's time in `state` counts as, GC aside. */
+static inline enum activity model_activity(const struct thread *thread, unsigned state)
+{
+    return state == EVT_THREAD_BLOCKED && thread->reason == EVT_STOP_FOREIGN ? ACTIVITY_FOREIGN
+                                                                             : (enum activity)state;
 }
 
 /* Totals up to now, the present state included. */
@@ -340,6 +351,12 @@ const struct name *model_object_label(const struct model *model, uint64_t object
 
 /* An id without its process's number. */
 uint64_t model_local_id(const struct model *model, uint64_t id);
+
+/* The time that the window's `index`th of `count` equal columns begins at. At finish. */
+static inline uint64_t model_column_ns(const struct model *model, size_t index, size_t count)
+{
+    return model->begin_ns + (uint64_t)((unsigned __int128)(model->end_ns - model->begin_ns) * index / count);
+}
 
 /* Names for people, such as "cap 1", "process 3 cap 1" or "thread 7", to be freed. They are not yet escaped.
  */

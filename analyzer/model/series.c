@@ -60,6 +60,20 @@ void series_spread(struct series *series, uint64_t begin_ns, uint64_t end_ns, ui
     }
 }
 
+void series_share(struct series *series, uint64_t begin_ns, uint64_t end_ns, uint64_t amount)
+{
+    series_reach(series, end_ns);
+    uint64_t end = since_origin(series, end_ns);
+    for (uint64_t at = since_origin(series, begin_ns); at >> series->shift < end >> series->shift;) {
+        uint64_t next = ((at >> series->shift) + 1) << series->shift;
+        uint64_t part = (uint64_t)((unsigned __int128)amount * (next - at) / (end - at));
+        series->buckets[at >> series->shift] += part;
+        amount -= part;
+        at = next;
+    }
+    series->buckets[(end - (end > 0)) >> series->shift] += amount;
+}
+
 double series_over(const struct series *series, uint64_t begin_ns, uint64_t end_ns)
 {
     double result = 0;

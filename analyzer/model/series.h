@@ -31,6 +31,9 @@ void series_add(struct series *series, uint64_t time_ns, uint64_t amount);
 /* Adds `weight` for each nanosecond of the stretch, or with SERIES_MAX raises its buckets to `weight`. */
 void series_spread(struct series *series, uint64_t begin_ns, uint64_t end_ns, uint64_t weight);
 
+/* Adds `amount`, shared evenly over the stretch. */
+void series_share(struct series *series, uint64_t begin_ns, uint64_t end_ns, uint64_t amount);
+
 /* The sum within a stretch, taking a share of the buckets at its edges; or the maximum. */
 double series_over(const struct series *series, uint64_t begin_ns, uint64_t end_ns);
 

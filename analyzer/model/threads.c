@@ -1,26 +1,23 @@
 /* Threads: the table, and their less frequent events. Run, stop and wake-up are in model.c. */
 #include "model/inside.h"
 
-#include <fnmatch.h>
-
 enum {
     /* Finished threads linger, since labels and stray wake-ups can come late. */
     LINGERING = 256
 };
 
-bool threads_selects(const struct model *model, uint64_t id, const struct name *label)
+bool model_selects_thread(const struct model *model, uint64_t id, const char *label)
 {
     const GPtrArray *patterns = model->selection.threads;
     for (guint i = 0; patterns && i < patterns->len; i++) {
-        guint64 wanted = 0;
-        if (g_ascii_string_to_unsigned(patterns->pdata[i], 10, 1, G_MAXUINT64, &wanted, NULL)
-                ? wanted == model_local_id(model, id)
-                : label && fnmatch(patterns->pdata[i], label->text.data, FNM_NOESCAPE) == 0)
+        const char *pattern = patterns->pdata[i];
+        char *end = NULL;
+        if (g_ascii_strtoull(pattern, &end, 10) == model_local_id(model, id) && id && !*end)
             return true;
-        if (label && strcmp(patterns->pdata[i], label->text.data) == 0)
+        if (label && g_pattern_match_simple(pattern, label))
             return true;
     }
-    return !patterns;
+    return !patterns || (model->labelled && g_hash_table_contains(model->labelled, GSIZE_TO_POINTER(id)));
 }
 
 struct thread *threads_create(struct model *model, uint64_t id, struct lane *lane)
@@ -30,7 +27,7 @@ struct thread *threads_create(struct model *model, uint64_t id, struct lane *lan
     thread->lane = lane;
     thread->born_ns = thread->since_ns = model->now_ns;
     thread->since_paused_ns = model_paused_ns(lane->process, model->now_ns);
-    thread->selected = threads_selects(model, id, NULL);
+    thread->selected = model_selects_thread(model, id, NULL);
     return thread;
 }
 
@@ -126,7 +123,7 @@ void model_thread_activity(const struct model *model, const struct thread *threa
     uint64_t gc_ns = thread->state == EVT_THREAD_BLOCKED
                          ? 0
                          : model_paused_ns(thread->lane->process, model->now_ns) - thread->since_paused_ns;
-    ns[activity_of(thread, thread->state)] += model->now_ns - thread->since_ns - gc_ns;
+    ns[model_activity(thread, thread->state)] += model->now_ns - thread->since_ns - gc_ns;
     ns[ACTIVITY_GC] += gc_ns;
 }
 
@@ -191,7 +188,7 @@ static void apply_label(struct model *model, struct lane *lane, const evlog_even
     if (is_restated && thread->label)
         return;
     thread->label = model_name(model, text.data, text.size);
-    thread->selected = threads_selects(model, id, thread->label);
+    thread->selected |= model_selects_thread(model, id, thread->label->text.data);
 }
 
 void threads_apply(struct model *model, struct lane *lane, const evlog_event *event)

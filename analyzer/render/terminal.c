@@ -61,6 +61,17 @@ size_t terminal_width(FILE *out)
     return columns ? columns : 100;
 }
 
+bool terminal_has_unicode(void)
+{
+    static const char *const variables[] = { "LC_ALL", "LC_CTYPE", "LANG" };
+    for (size_t i = 0; i < G_N_ELEMENTS(variables); i++) {
+        const char *locale = g_getenv(variables[i]);
+        if (locale && *locale)
+            return strcasestr(locale, "utf") != NULL;
+    }
+    return true;
+}
+
 bool terminal_has_colour(FILE *out)
 {
     const char *refusal = g_getenv("NO_COLOR");
@@ -174,7 +185,7 @@ void terminal_results(FILE *out, const struct results *results)
         if (item->kind == ITEM_HEADING)
             heading = item->text;
         if (!is_line(item) && item->kind != ITEM_PARAGRAPH &&
-            (item->kind != ITEM_TABLE || table_rows(item->table) == 0))
+            (item->kind != ITEM_TABLE || table_rows(item->table) == 0 || item->table->is_quiet))
             continue;
         if (item->kind == ITEM_TABLE && item->table->title)
             heading = item->table->title;

@@ -21,6 +21,8 @@ void terminal_paragraph(FILE *out, const char *text, size_t indent);
 
 /* The terminal's width; else $COLUMNS; else 100. */
 size_t terminal_width(FILE *out);
+/* False when the locale names another character set. */
+bool terminal_has_unicode(void);
 /* Only on a terminal, and not under NO_COLOR. */
 bool terminal_has_colour(FILE *out);
 

@@ -115,6 +115,7 @@ struct table {
     size_t column_count;
     GArray *cells; /* of struct value, row by row */
     size_t rows_left_out;
+    bool is_quiet; /* kept out of text */
 };
 
 /* Results in the order in which text shows them. */

@@ -56,6 +56,31 @@ struct amount units_format(enum unit unit, struct value value)
     return amount;
 }
 
+struct axis units_axis(uint64_t begin_ns, uint64_t end_ns, size_t most)
+{
+    static const char *const words[] = { "ns", "us", "ms", "s" };
+    struct axis axis = { .step_ns = 1, .unit_ns = 1, .unit = words[0] };
+    for (int step = 0; (end_ns - begin_ns) / axis.step_ns > most; step++)
+        axis.step_ns = step % 3 == 1 ? axis.step_ns / 2 * 5 : axis.step_ns * 2;
+    for (size_t word = 1; word < G_N_ELEMENTS(words) && end_ns / axis.unit_ns >= 1000; word++) {
+        axis.unit_ns *= 1000;
+        axis.unit = words[word];
+    }
+    axis.first_ns = (begin_ns + axis.step_ns - 1) / axis.step_ns * axis.step_ns;
+    return axis;
+}
+
+struct amount units_tick(const struct axis *axis, uint64_t time_ns)
+{
+    struct amount amount;
+    int decimals = 0;
+    for (uint64_t step_ns = axis->step_ns; step_ns < axis->unit_ns; step_ns *= 10)
+        decimals++;
+    g_snprintf(amount.text, sizeof amount.text, "%.*f %s", decimals, (double)time_ns / (double)axis->unit_ns,
+               axis->unit);
+    return amount;
+}
+
 struct amount units_moment(uint64_t ns)
 {
     struct amount amount;

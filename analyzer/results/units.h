@@ -32,6 +32,17 @@ static inline struct amount units_share(double share)
     return units_format(UNIT_SHARE, value_real(share));
 }
 
+/* Round times within a stretch, for at most `most` steps. */
+struct axis {
+    uint64_t first_ns;
+    uint64_t step_ns;
+    uint64_t unit_ns;
+    const char *unit;
+};
+
+struct axis units_axis(uint64_t begin_ns, uint64_t end_ns, size_t most);
+struct amount units_tick(const struct axis *axis, uint64_t time_ns);
+
 /* A moment, exactly and without spaces, as --from and --to take it: "1.250031s". */
 struct amount units_moment(uint64_t ns);
 

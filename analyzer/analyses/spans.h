@@ -1,0 +1,16 @@
+/* Spans by name, and the slowest instances. Reports the tables "spans" and "slowest". */
+#ifndef ANALYSES_SPANS_H
+#define ANALYSES_SPANS_H
+
+#include "model/model.h"
+
+struct spans_options {
+    const char *name; /* a pattern with * and ?, or NULL for all */
+    const char *sort; /* a column of "spans"; NULL for the total */
+    size_t top;       /* rows of "spans"; 0 for all */
+    size_t slowest;   /* rows of "slowest" */
+};
+
+extern const struct analysis spans_analysis;
+
+#endif

@@ -1,0 +1,179 @@
+#include "analyses/timeline.h"
+
+enum {
+    /* Most threads are short, so each keeps a list of stretches until it has this many. */
+    MAX_STRETCHES = 64,
+    /* Of live threads with series at once; further ones are drawn more coarsely. */
+    MAX_DETAILED = 256,
+    COARSE_BUCKETS = 64
+};
+
+struct stretch {
+    uint64_t begin_ns;
+    uint64_t end_ns;
+    enum activity activity;
+};
+
+struct history {
+    struct thread_track *track;
+    struct stretch *stretches;
+    uint32_t count;
+};
+
+static void clear_thread_track(void *track)
+{
+    for (int activity = 0; activity < ACTIVITY_LIMIT; activity++)
+        series_release(&((struct thread_track *)track)->activities[activity]);
+}
+
+static void clear_cap_track(void *track)
+{
+    for (int state = 0; state < LANE_LIMIT; state++)
+        series_release(&((struct cap_track *)track)->states[state]);
+}
+
+static void start(void *state, struct model *model, const void *options)
+{
+    struct timeline *timeline = state;
+    timeline->options = *(const struct timeline_options *)options;
+    timeline->caps = g_array_new(false, false, sizeof(struct cap_track));
+    g_array_set_clear_func(timeline->caps, clear_cap_track);
+    timeline->threads = top_make(sizeof(struct thread_track), timeline->options.threads, clear_thread_track);
+    timeline->markers = g_array_new(false, false, sizeof(struct marker));
+    timeline->cap_at = model_reserve_lane(model, sizeof(struct cap_track));
+    timeline->thread_at = model_reserve_thread(model, sizeof(struct history));
+}
+
+static void on_begin(void *state, const struct model *model)
+{
+    struct timeline *timeline = state;
+    timeline->paused = timeline->stopping =
+        series_make(SERIES_SUM, model->begin_ns, timeline->options.buckets);
+}
+
+static void on_lane(void *state, const struct model *model, const struct lane *lane, enum lane_state next)
+{
+    (void)next;
+    const struct timeline *timeline = state;
+    if (lane->state == LANE_IDLE || lane->since_ns == model->now_ns)
+        return;
+    struct series *series = &MODEL_DATA(struct cap_track, lane, timeline->cap_at)->states[lane->state];
+    if (!series->buckets)
+        *series = series_make(SERIES_SUM, model->begin_ns, timeline->options.buckets);
+    series_spread(series, lane->since_ns, model->now_ns, 1);
+}
+
+static void give_track(struct history *history, const struct model *model, size_t buckets)
+{
+    history->track = g_new0(struct thread_track, 1);
+    for (int activity = 0; activity < ACTIVITY_LIMIT; activity++)
+        history->track->activities[activity] = series_make(SERIES_SUM, model->begin_ns, buckets);
+    for (const struct stretch *stretch = history->stretches; history->count > 0; stretch++, history->count--)
+        series_spread(&history->track->activities[stretch->activity], stretch->begin_ns, stretch->end_ns, 1);
+}
+
+static void on_interval(void *state, const struct model *model, const struct thread *thread,
+                        const struct interval *interval)
+{
+    struct timeline *timeline = state;
+    struct history *history = MODEL_DATA(struct history, thread, timeline->thread_at);
+    enum activity activity = model_activity(thread, thread->state);
+    if (history->count == MAX_STRETCHES) {
+        bool is_detailed = timeline->detailed_threads < MAX(MAX_DETAILED, timeline->options.threads);
+        give_track(history, model, is_detailed ? timeline->options.buckets : COARSE_BUCKETS);
+        timeline->detailed_threads += is_detailed;
+    }
+    if (history->track) {
+        series_spread(&history->track->activities[activity], interval->begin_ns, interval->end_ns, 1);
+        return;
+    }
+    if (history->count % 4 == 0)
+        history->stretches = g_renew(struct stretch, history->stretches, history->count + 4);
+    history->stretches[history->count++] = (struct stretch){ interval->begin_ns, interval->end_ns, activity };
+}
+
+static void on_thread_end(void *state, const struct model *model, const struct thread *thread)
+{
+    struct timeline *timeline = state;
+    struct history *history = MODEL_DATA(struct history, thread, timeline->thread_at);
+    uint64_t busy_ns = thread->activity_ns[ACTIVITY_RUNNING] + thread->activity_ns[ACTIVITY_RUNNABLE];
+    if (history->track && history->track->activities[0].count == timeline->options.buckets)
+        timeline->detailed_threads -= timeline->detailed_threads > 0;
+    if ((history->track || history->count > 0) && top_wants(&timeline->threads, busy_ns)) {
+        if (!history->track)
+            give_track(history, model, timeline->options.buckets);
+        history->track->busy_ns = busy_ns;
+        history->track->id = thread->id;
+        history->track->label = thread->label;
+        top_add(&timeline->threads, history->track);
+    } else if (history->track) {
+        clear_thread_track(history->track);
+    }
+    g_free(history->track);
+    g_free(history->stretches);
+}
+
+static void on_collection(void *state, const struct model *model, const struct collection *collection)
+{
+    (void)model;
+    struct timeline *timeline = state;
+    if (collection->crosses_loss)
+        return;
+    series_spread(&timeline->paused, collection->begin_ns, collection->end_ns, 1);
+    if (collection->requested)
+        series_spread(&timeline->stopping, collection->request_ns, collection->begin_ns, 1);
+}
+
+static void on_marker(void *state, const struct model *model, const evlog_event *event)
+{
+    struct timeline *timeline = state;
+    evlog_text text = evlog_text_of(event, EVLOG_FIELDS(event, user_marker)->text);
+    if (timeline->marker_count++ < TIMELINE_MAX_MARKERS)
+        g_array_append_vals(timeline->markers,
+                            &(struct marker){ model->now_ns, model_name(model, text.data, text.size) }, 1);
+}
+
+static int compare_ids(const void *left, const void *right)
+{
+    uint64_t a = ((const struct thread_track *)left)->id;
+    uint64_t b = ((const struct thread_track *)right)->id;
+    return (a > b) - (a < b);
+}
+
+static void finish(void *state, const struct model *model, struct results *out)
+{
+    (void)out;
+    struct timeline *timeline = state;
+    g_autoptr(GPtrArray) caps = model_caps(model);
+    for (guint i = 0; i < caps->len; i++) {
+        struct cap_track *track = MODEL_DATA(struct cap_track, caps->pdata[i], timeline->cap_at);
+        track->lane = caps->pdata[i];
+        g_array_append_vals(timeline->caps, track, 1);
+    }
+    top_settle(&timeline->threads);
+    g_array_sort(timeline->threads.items, compare_ids);
+}
+
+static void release(void *state)
+{
+    struct timeline *timeline = state;
+    g_array_unref(timeline->caps);
+    top_release(&timeline->threads);
+    series_release(&timeline->paused);
+    series_release(&timeline->stopping);
+    g_array_unref(timeline->markers);
+}
+
+#define TIMELINE_MEMBERS \
+    .name = "timeline", .state_size = sizeof(struct timeline), .start = start, .on_begin = on_begin, \
+    .kinds = ANALYSIS_KINDS(EVT_KIND_user_marker), .sees_unselected = true, .on_event = on_marker, \
+    .on_lane = on_lane, .on_collection = on_collection, .finish = finish, .release = release
+
+const struct analysis timeline_analysis = { TIMELINE_MEMBERS };
+
+const struct analysis timeline_with_threads_analysis = {
+    TIMELINE_MEMBERS,
+    .states = 1 << EVT_THREAD_RUNNABLE | 1 << EVT_THREAD_RUNNING | 1 << EVT_THREAD_BLOCKED,
+    .on_interval = on_interval,
+    .on_thread_end = on_thread_end,
+};
