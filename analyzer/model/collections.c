@@ -67,7 +67,9 @@ static void apply_begin(struct model *model, struct lane *lane)
 {
     struct process *process = lane->process;
     lane_enter(model, lane, LANE_GC);
-    if (process->phase == PHASE_NONE || process->phase == PHASE_ENDED)
+    /* A follower can stop before GHC's leader has logged its request. */
+    bool awaits_request = process->is_ghc && process->collection.requested;
+    if ((process->phase == PHASE_NONE || process->phase == PHASE_ENDED) && !awaits_request)
         start_collection(model, lane, false);
     if (process->phase != PHASE_REQUESTED || lane != process->collection.leader)
         return;
@@ -109,6 +111,10 @@ void collections_apply(struct model *model, struct lane *lane, const evlog_event
     switch (event->kind) {
     case EVT_KIND_gc_request_seq:
     case EVT_KIND_gc_request_par:
+        if (process->phase == PHASE_PAUSED && !process->collection.requested && lane->state != LANE_GC) {
+            end_pause(model, process); /* what seemed to lead was an early follower */
+            process->phase = PHASE_NONE;
+        }
         if (process->phase != PHASE_PAUSED)
             start_collection(model, lane, true);
         break;
