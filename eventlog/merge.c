@@ -5,6 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    TURNS_TO_INTERLEAVE = 16,
+    WORTH_INTERLEAVING = 128 /* bytes */
+};
+
 #define RANK_HELD (UINT64_C(1) << 32)
 
 static inline bool comes_before(const struct merge_entry *a, const struct merge_entry *b)
@@ -12,10 +17,9 @@ static inline bool comes_before(const struct merge_entry *a, const struct merge_
     return (a->time_ns < b->time_ns) | ((a->time_ns == b->time_ns) & (a->rank < b->rank));
 }
 
-static inline void sift_down(struct merge *merge, struct merge_entry entry)
+static inline void sift_down(struct merge *merge, size_t at, struct merge_entry entry)
 {
-    size_t at = 0;
-    for (size_t child = 1; child < merge->size; child = 2 * at + 1) {
+    for (size_t child = 2 * at + 1; child < merge->size; child = 2 * at + 1) {
         child += child + 1 < merge->size && comes_before(&merge->heap[child + 1], &merge->heap[child]);
         if (!comes_before(&merge->heap[child], &entry))
             break;
@@ -108,7 +112,8 @@ static bool hold_back(struct merge *merge)
                 continue;
             stream->floor_ns = event->time_ns;
             raise_to_floor(stream);
-            sift_down(merge, (struct merge_entry){ run->time_ns, merge->heap[i].rank + RANK_HELD, stream });
+            sift_down(merge, 0,
+                      (struct merge_entry){ run->time_ns, merge->heap[i].rank + RANK_HELD, stream });
             return true;
         }
     }
@@ -148,11 +153,56 @@ static inline uint64_t turn_ends_ns(const struct merge *merge, uint64_t horizon_
     return horizon_ns;
 }
 
+/* Interleaves the first two streams without a branch on whose turn it is, which no processor can predict.
+ * Stops short of anything unusual: the end of either's run, a third stream's turn, or a run to hold back. */
+static char *interleave(struct merge *merge, uint64_t horizon_ns, char *out, const char *full)
+{
+    size_t second = merge->size > 2 && comes_before(&merge->heap[2], &merge->heap[1]) ? 2 : 1;
+    for (size_t i = 1; i < MIN_OF(merge->size, 7); i++)
+        horizon_ns = i == second ? horizon_ns : MIN_OF(horizon_ns, merge->heap[i].time_ns);
+    bool in_rank = merge->heap[0].rank < merge->heap[second].rank;
+    struct merge_entry *early = &merge->heap[in_rank ? 0 : second];
+    struct merge_entry *late = &merge->heap[in_rank ? second : 0];
+    evlog_event *a = early->stream->next;
+    evlog_event *b = late->stream->next;
+    const evlog_event *a_end = early->stream->end;
+    const evlog_event *b_end = late->stream->end;
+    while (out < full) {
+        uintptr_t takes_b = 0 - (uintptr_t)(b->time_ns < a->time_ns);
+        evlog_event *a_next = after(a);
+        evlog_event *b_next = after(b);
+        const evlog_event *event =
+            (const evlog_event *)(((uintptr_t)b & takes_b) | ((uintptr_t)a & ~takes_b));
+        if (a_next == a_end || b_next == b_end || event->time_ns >= horizon_ns ||
+            track_running(merge->running, event))
+            break;
+        out = copy_event(out, event);
+        a = (evlog_event *)(((uintptr_t)a & takes_b) | ((uintptr_t)a_next & ~takes_b));
+        b = (evlog_event *)(((uintptr_t)b_next & takes_b) | ((uintptr_t)b & ~takes_b));
+    }
+    if (a != early->stream->next)
+        *early = (struct merge_entry){ a->time_ns, early->stream->rank, early->stream };
+    if (b != late->stream->next)
+        *late = (struct merge_entry){ b->time_ns, late->stream->rank, late->stream };
+    early->stream->next = a;
+    late->stream->next = b;
+    sift_down(merge, second, merge->heap[second]);
+    sift_down(merge, 0, merge->heap[0]);
+    return out;
+}
+
 /* Copies events before `horizon_ns`, while `out` is below `full`. */
 static char *drain(evlog_reader *reader, uint64_t horizon_ns, char *out, const char *full)
 {
     struct merge *merge = &reader->merge;
     while (merge->size > 0 && merge->heap[0].time_ns < horizon_ns && out < full) {
+        /* Two streams that have taken turns for a while are likely to go on. */
+        if (++merge->turns >= TURNS_TO_INTERLEAVE && merge->size > 1) {
+            const char *before = out;
+            out = interleave(merge, horizon_ns, out, full);
+            merge->turns = out - before > WORTH_INTERLEAVING ? TURNS_TO_INTERLEAVE - 2 : 0;
+            continue;
+        }
         struct stream *stream = merge->heap[0].stream;
         uint64_t until_ns = turn_ends_ns(merge, horizon_ns);
         evlog_event *event = stream->next;
@@ -172,9 +222,9 @@ static char *drain(evlog_reader *reader, uint64_t horizon_ns, char *out, const c
         stream->next = event;
         stream->queued = event < end || refill(reader, stream);
         if (stream->queued)
-            sift_down(merge, (struct merge_entry){ stream->next->time_ns, stream->rank, stream });
+            sift_down(merge, 0, (struct merge_entry){ stream->next->time_ns, stream->rank, stream });
         else
-            sift_down(merge, merge->heap[--merge->size]);
+            sift_down(merge, 0, merge->heap[--merge->size]);
     }
     return out;
 }

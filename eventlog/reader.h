@@ -70,6 +70,7 @@ struct merge {
     size_t size;
     size_t room;
     uint32_t streams_seen;
+    uint32_t turns;
     uint64_t running[MERGE_RUNNING_SLOTS + 1]; /* threads between run and stop, by id; one spare */
 };
 

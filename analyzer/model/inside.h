@@ -20,16 +20,24 @@ void lanes_apply(struct model *model, struct lane *lane, const evlog_event *even
 void lanes_forget(struct model *model, struct process *process);
 void lanes_lose(struct model *model, struct lane *lane, const evlog_event *gap);
 
-/* threads.c */
+/* thread_table.c */
+void thread_table_create(struct model *model);
 struct thread *threads_create(struct model *model, uint64_t id, struct lane *lane);
 struct thread *threads_fetch(struct model *model, uint64_t id, struct lane *lane);
+/* Visits stand-ins too, in an order that depends on the events alone. */
+void thread_table_each(struct model *model, void (*visit)(struct model *model, struct thread *thread));
+void thread_table_remove(struct model *model, struct thread *thread);
+/* Starts loading the threads of the batch's first events, and returns the bytes of those events. */
+size_t thread_table_prefetch(const struct model *model, const void *batch, size_t size);
+void thread_table_release(struct model *model);
+
+/* threads.c */
 void threads_notify(const struct model *model, const struct thread *thread, const struct interval *interval);
 /* Makes way for `thread` to run on `lane` when the log lacks a stop. */
 void threads_evict(struct model *model, struct lane *lane, struct thread *thread);
 void threads_finish(struct model *model, struct thread *thread);
 void threads_apply(struct model *model, struct lane *lane, const evlog_event *event);
 void threads_end(struct model *model, struct thread *thread);
-void threads_free(void *thread);
 
 /* collections.c */
 void collections_apply(struct model *model, struct lane *lane, const evlog_event *event);
@@ -62,9 +70,10 @@ HOT struct lane *lane_of_cap(struct model *model, struct process *process, uint6
     return G_LIKELY(lane) ? lane : lanes_add(model, process, cap);
 }
 
-HOT struct thread **thread_cache_slot(struct model *model, uint64_t id)
+HOT struct thread **thread_index_slot(const struct model *model, uint64_t id)
 {
-    return &model->thread_cache[(id + (id >> 12) + (id >> 42)) % MODEL_THREAD_CACHE];
+    /* The shifts bring in the bits that vary among addresses, and the process's number. */
+    return &model->thread_index[(id + (id >> 32 ? (id >> 12) + (id >> 42) : 0)) & model->thread_index_mask];
 }
 
 HOT bool thread_counts(const struct model *model, const struct thread *thread)
@@ -74,7 +83,7 @@ HOT bool thread_counts(const struct model *model, const struct thread *thread)
 
 HOT struct thread *thread_of(struct model *model, uint64_t id, struct lane *lane)
 {
-    struct thread *thread = *thread_cache_slot(model, id);
+    struct thread *thread = *thread_index_slot(model, id);
     return G_LIKELY(thread && thread->id == id) ? thread : threads_fetch(model, id, lane);
 }
 

@@ -4,7 +4,8 @@
 #include "words.h"
 
 enum {
-    ID_SPACE = 1 << 16 /* of lanes and of types */
+    ID_SPACE = 1 << 16, /* of lanes and of types */
+    THREADS_IN_CACHE = 8192
 };
 
 static struct process *create_process(const evlog_reader *reader, size_t index)
@@ -25,17 +26,6 @@ static void free_process(void *process)
     g_free(process);
 }
 
-static void free_lane(void *lane)
-{
-    threads_free(((struct lane *)lane)->stand_in);
-    g_free(lane);
-}
-
-static guint hash_id(gconstpointer id)
-{
-    return (guint)(*(const uint64_t *)id ^ *(const uint64_t *)id >> 29);
-}
-
 struct model *model_create(const evlog_reader *reader, const struct selection *selection)
 {
     struct model *model = g_new0(struct model, 1);
@@ -43,8 +33,8 @@ struct model *model_create(const evlog_reader *reader, const struct selection *s
     model->selection = *selection;
     model->is_filtered = selection->caps || selection->threads;
     model->processes = g_ptr_array_new_with_free_func(free_process);
-    model->lanes = g_ptr_array_new_with_free_func(free_lane);
-    model->threads = g_hash_table_new_full(hash_id, g_int64_equal, threads_free, NULL);
+    model->lanes = g_ptr_array_new_with_free_func(g_free);
+    thread_table_create(model);
     model->type_counts = g_new0(uint64_t, ID_SPACE);
     model->lane_by_number = g_new0(struct lane *, ID_SPACE);
     model->thread_size = sizeof(struct thread);
@@ -261,7 +251,7 @@ static struct lane *meet_lane(struct model *model, uint16_t number)
     return model->lane_by_number[number] = lane_of_cap(model, model->processes->pdata[met.process], met.cap);
 }
 
-bool model_feed(struct model *model, const void *batch, size_t size)
+static bool apply_all(struct model *model, const void *batch, size_t size)
 {
     EVLOG_FOREACH (event, batch, size) {
         __builtin_prefetch((const char *)event + 1024);
@@ -287,8 +277,19 @@ bool model_feed(struct model *model, const void *batch, size_t size)
         else if (kind < EVT_KIND_method_call || kind == EVT_KIND_gap)
             apply_other(model, lane, event);
     }
+    return true;
+}
+
+bool model_feed(struct model *model, const void *batch, size_t size)
+{
+    bool outgrows_cache = g_hash_table_size(model->threads) > THREADS_IN_CACHE;
+    bool goes_on = true;
+    for (const char *at = batch, *end = at + size; goes_on && at < end; at += size) {
+        size = outgrows_cache ? thread_table_prefetch(model, at, (size_t)(end - at)) : size;
+        goes_on = apply_all(model, at, size);
+    }
     model->event = NULL;
-    return !model->stop;
+    return goes_on && !model->stop;
 }
 
 static void count_events(struct model *model)
@@ -300,25 +301,6 @@ static void count_events(struct model *model)
         model->event_count += model->type_counts[type];
         model->classes |= model->type_counts[type] ? info->class_bit : 0;
     }
-}
-
-static int compare_threads(const void *left, const void *right)
-{
-    uint64_t a = (*(struct thread *const *)left)->id;
-    uint64_t b = (*(struct thread *const *)right)->id;
-    return (a > b) - (a < b);
-}
-
-/* In the order of their ids, so that results do not depend on the hash table. */
-static void end_threads(struct model *model)
-{
-    guint count = 0;
-    g_autofree gpointer *threads = g_hash_table_get_keys_as_array(model->threads, &count);
-    qsort(threads, count, sizeof *threads, compare_threads);
-    for (guint i = 0; i < count; i++)
-        threads_end(model, threads[i]);
-    for (guint i = 0; i < model->lanes->len; i++)
-        threads_end(model, ((struct lane *)model->lanes->pdata[i])->stand_in);
 }
 
 void model_finish(struct model *model, uint64_t end_ns, struct results *out)
@@ -340,7 +322,7 @@ void model_finish(struct model *model, uint64_t end_ns, struct results *out)
     count_events(model);
     MODEL_NOTIFY(model, on_end, out);
     window_settle(model);
-    end_threads(model);
+    thread_table_each(model, threads_end);
     MODEL_NOTIFY(model, finish, out);
 }
 
@@ -355,7 +337,7 @@ void model_destroy(struct model *model)
     histogram_release(&model->totals.queue_waits[1]);
     g_clear_pointer(&model->labelled, g_hash_table_unref);
     g_queue_clear(&model->finished);
-    g_hash_table_unref(model->threads);
+    thread_table_release(model);
     g_ptr_array_unref(model->lanes);
     g_ptr_array_unref(model->processes);
     names_release_tables(model);

@@ -215,8 +215,7 @@ struct analysis {
 enum {
     MODEL_TICKS_PER_STEP = 256,
     MODEL_MAX_ANALYSES = 32,
-    MODEL_MAX_SPAN_DEPTH = 4096,
-    MODEL_THREAD_CACHE = 4096
+    MODEL_MAX_SPAN_DEPTH = 4096
 };
 
 /* Sums over the selected threads. */
@@ -281,7 +280,11 @@ struct model {
     size_t watcher_count;
     struct watcher watchers[MODEL_MAX_ANALYSES];
     struct lane **lane_by_number; /* by evlog_event.lane */
-    struct thread *thread_cache[MODEL_THREAD_CACHE];
+    struct thread **thread_index;
+    size_t thread_index_mask;
+    uint64_t highest_thread;
+    GArray *slabs;
+    GPtrArray *spare_threads;
     GQueue finished;
     GHashTable *name_table;
     GHashTable *symbol_names;

@@ -1,4 +1,4 @@
-/* Threads: the table, and their less frequent events. Run, stop and wake-up are in model.c. */
+/* Threads' less frequent events. Run, stop and wake-up are in model.c. */
 #include "model/inside.h"
 
 enum {
@@ -18,38 +18,6 @@ bool model_selects_thread(const struct model *model, uint64_t id, const char *la
             return true;
     }
     return !patterns || (model->labelled && g_hash_table_contains(model->labelled, GSIZE_TO_POINTER(id)));
-}
-
-struct thread *threads_create(struct model *model, uint64_t id, struct lane *lane)
-{
-    struct thread *thread = g_malloc0(model->thread_size);
-    thread->id = id;
-    thread->lane = lane;
-    thread->born_ns = thread->since_ns = model->now_ns;
-    thread->since_paused_ns = model_paused_ns(lane->process, model->now_ns);
-    thread->selected = model_selects_thread(model, id, NULL);
-    return thread;
-}
-
-void threads_free(void *thread)
-{
-    if (((struct thread *)thread)->spans)
-        g_array_unref(((struct thread *)thread)->spans);
-    g_free(thread);
-}
-
-struct thread *model_find_thread(const struct model *model, uint64_t id)
-{
-    struct thread *cached = *thread_cache_slot((struct model *)model, id);
-    return cached && cached->id == id ? cached : g_hash_table_lookup(model->threads, &id);
-}
-
-struct thread *threads_fetch(struct model *model, uint64_t id, struct lane *lane)
-{
-    struct thread *thread = g_hash_table_lookup(model->threads, &id);
-    if (!thread)
-        g_hash_table_add(model->threads, thread = threads_create(model, id, lane));
-    return *thread_cache_slot(model, id) = thread;
 }
 
 void threads_notify(const struct model *model, const struct thread *thread, const struct interval *interval)
@@ -109,9 +77,7 @@ void threads_finish(struct model *model, struct thread *thread)
     if (oldest->state != EVT_THREAD_FINISHED)
         return;
     threads_end(model, oldest);
-    if (*thread_cache_slot(model, oldest->id) == oldest)
-        *thread_cache_slot(model, oldest->id) = NULL;
-    g_hash_table_remove(model->threads, &oldest->id);
+    thread_table_remove(model, oldest);
 }
 
 void model_thread_activity(const struct model *model, const struct thread *thread,

@@ -10,25 +10,27 @@ void window_set_alarm(struct model *model)
     model->alarm_ns = MIN(model->in_window ? model->tick_ns : model->begin_ns, model->selection.to_ns);
 }
 
+static void settle_thread(struct model *model, struct thread *thread)
+{
+    if (thread == thread->lane->stand_in)
+        return;
+    /* A state that began at this very moment is whole. */
+    bool partial = thread->partial || thread->since_ns < model->now_ns;
+    thread_change(model, thread, thread->state);
+    thread->lane->queued += thread->state == EVT_THREAD_RUNNABLE;
+    thread->partial = partial;
+}
+
 void window_settle(struct model *model)
 {
-    GHashTableIter each;
-    void *key = NULL;
-    for (g_hash_table_iter_init(&each, model->threads); g_hash_table_iter_next(&each, &key, NULL);) {
-        struct thread *thread = key;
-        /* A state that began at this very moment is whole. */
-        bool partial = thread->partial || thread->since_ns < model->now_ns;
-        thread_change(model, thread, thread->state);
-        thread->lane->queued += thread->state == EVT_THREAD_RUNNABLE;
-        thread->partial = partial;
-    }
+    thread_table_each(model, settle_thread);
     for (guint i = 0; i < model->lanes->len; i++) {
         struct lane *lane = model->lanes->pdata[i];
         lane_enter(model, lane, lane->state);
     }
 }
 
-static void restart_thread(const struct model *model, struct thread *thread)
+static void restart_thread(struct model *model, struct thread *thread)
 {
     spans_rebase(model, thread);
     memset(thread->activity_ns, 0, sizeof thread->activity_ns);
@@ -39,14 +41,10 @@ static void restart_thread(const struct model *model, struct thread *thread)
 
 static void restart_totals(struct model *model)
 {
-    GHashTableIter each;
-    void *thread = NULL;
-    for (g_hash_table_iter_init(&each, model->threads); g_hash_table_iter_next(&each, &thread, NULL);)
-        restart_thread(model, thread);
+    thread_table_each(model, restart_thread);
     for (guint i = 0; i < model->lanes->len; i++) {
         struct lane *lane = model->lanes->pdata[i];
         memset(lane->state_ns, 0, sizeof lane->state_ns);
-        restart_thread(model, lane->stand_in);
     }
     for (guint i = 0; i < model->processes->len; i++)
         model->paused_before_ns += model_paused_ns(model->processes->pdata[i], model->now_ns);
