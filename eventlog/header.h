@@ -4,6 +4,8 @@
 
 #include "schema.h"
 
+#include <zstd.h>
+
 struct header {
     uint8_t run_id[FORMAT_RUN_ID_SIZE];
     size_t process_count;
@@ -16,8 +18,17 @@ struct header {
 uint8_t *header_pack(const struct header *header, size_t *size);
 
 enum {
-    HEADER_MAX_TYPE = 4096
+    HEADER_MAX_TYPE = 4096,
+    HEADER_MAX_PROCESS = 2048
 };
+
+#define HEADER_MAX_CBOR(processes) \
+    ((size_t)EVT_KIND_LIMIT * HEADER_MAX_TYPE + (size_t)(processes)*HEADER_MAX_PROCESS)
+#define HEADER_ROOM(processes) \
+    (FORMAT_PREAMBLE_SIZE + 2 * (FORMAT_FRAME_SIZE + ZSTD_COMPRESSBOUND(HEADER_MAX_CBOR(processes))))
+
+/* As header_pack(), but into HEADER_ROOM bytes, and without allocating. Returns the size, or 0. */
+size_t header_pack_into(ZSTD_CCtx *zstd, const struct header *header, uint8_t *out);
 
 /* The `cbor` field of a define_type record. Returns its size. */
 size_t header_pack_type(uint32_t tag, const struct type_spec *spec, uint8_t out[HEADER_MAX_TYPE]);

@@ -8,8 +8,7 @@
 #include <zstd.h>
 
 enum {
-    MAX_STRING = 255,
-    MAX_PROCESS = 2048
+    MAX_STRING = 255
 };
 
 /* Every buffer is sized for its worst case, so the room given to libcbor is only that of one item's head. */
@@ -91,25 +90,30 @@ static uint8_t *put_header(uint8_t *out, const struct header *header)
     return out;
 }
 
-uint8_t *header_pack(const struct header *header, size_t *size)
+size_t header_pack_into(ZSTD_CCtx *zstd, const struct header *header, uint8_t *out)
 {
-    uint8_t *cbor = malloc((size_t)EVT_KIND_LIMIT * HEADER_MAX_TYPE + header->process_count * MAX_PROCESS);
-    if (!cbor)
-        return NULL;
-    size_t cbor_size = (size_t)(put_header(cbor, header) - cbor);
-    size_t bound = ZSTD_compressBound(cbor_size);
-    uint8_t *out = malloc(FORMAT_PREAMBLE_SIZE + 2 * (FORMAT_FRAME_SIZE + bound));
-    size_t body_size =
-        out ? ZSTD_compress(out + FORMAT_PREAMBLE_SIZE + FORMAT_FRAME_SIZE, bound, cbor, cbor_size, 1) : 0;
-    free(cbor);
-    if (!out || ZSTD_isError(body_size)) {
-        free(out);
-        return NULL;
-    }
-    part_put_preamble(out);
+    /* The CBOR lies in the room of the second copy until that is made. */
     uint8_t *part = out + FORMAT_PREAMBLE_SIZE;
+    size_t bound = ZSTD_COMPRESSBOUND(HEADER_MAX_CBOR(header->process_count));
+    uint8_t *cbor = part + FORMAT_FRAME_SIZE + bound;
+    size_t cbor_size = (size_t)(put_header(cbor, header) - cbor);
+    size_t body_size = ZSTD_compressCCtx(zstd, part + FORMAT_FRAME_SIZE, bound, cbor, cbor_size, 1);
+    if (ZSTD_isError(body_size))
+        return 0;
+    part_put_preamble(out);
     size_t one = part_seal(part, PART_HEADER, 0, body_size);
     memcpy(part + one, part, one);
-    *size = FORMAT_PREAMBLE_SIZE + 2 * one;
-    return out;
+    return FORMAT_PREAMBLE_SIZE + 2 * one;
+}
+
+uint8_t *header_pack(const struct header *header, size_t *size)
+{
+    uint8_t *out = malloc(HEADER_ROOM(header->process_count));
+    ZSTD_CCtx *zstd = ZSTD_createCCtx();
+    *size = out && zstd ? header_pack_into(zstd, header, out) : 0;
+    ZSTD_freeCCtx(zstd);
+    if (*size > 0)
+        return out;
+    free(out);
+    return NULL;
 }

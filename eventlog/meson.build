@@ -6,7 +6,9 @@ reader_needs = eventlog_needs + [dependency('jansson', version: '>= 2.11'), thre
 codec_sources = files(
   'block.c',
   'escape.c',
+  'family.c',
   'header_pack.c',
+  'header_unpack.c',
   'part.c',
   'record.c',
   'schema.c',
@@ -15,7 +17,7 @@ codec_sources = files(
   'words.c',
 )
 
-reader_sources = run_command('sh', '-c', 'cd "$0" && ls *.c | grep -vxE "(block|escape|header_pack|part|record|schema|symbols|text|words).c"', meson.current_source_dir(), check: true).stdout().split()
+reader_sources = run_command('sh', '-c', 'cd "$0" && ls *.c | grep -vxE "(block|escape|family|header_pack|header_unpack|part|record|schema|symbols|text|words).c"', meson.current_source_dir(), check: true).stdout().split()
 
 codec = static_library(
   'codec',

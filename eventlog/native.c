@@ -134,6 +134,7 @@ static void finish(struct native *source, uint32_t end_flags, const char *why_sh
         reader_report(&source->base, problem, "the log stops at offset %" PRIu64 ", %.6f s into the run: %s",
                       source->offset, last_s, why_short);
     }
+    native_report_hole(source, native_next_start_ns(source));
     native_report_losses(source);
     evlog_reader *reader = source->base.reader;
     uint64_t end_ns = reader_common_ns(reader->processes[source->base.first_process], source->last_ns);
@@ -154,7 +155,14 @@ static bool finish_early(struct native *source)
     source->writer_gone = true;
     if (input_refresh(input))
         return true;
+    if (native_follow_on(source))
+        return true;
     enum tail tail = native_read_tail(source);
+    /* The program died just after it had moved on to the next file. */
+    if (tail == TAIL_NONE && native_next_start_ns(source) == source->base.horizon_ns) {
+        finish(source, 0, "");
+        return true;
+    }
     finish(source, (tail == TAIL_NONE ? 0 : END_ABRUPT) | (tail == TAIL_WHOLE ? 0 : END_INCOMPLETE),
            input->error ? strerror(input->error)
            : tail == TAIL_PARTIAL
@@ -178,7 +186,8 @@ static void take_end(struct native *source, const struct part *part, struct curs
                       source->offset);
     source->last_ns = MAX_OF(source->last_ns, MIN_OF(mark.time_ns, INT64_MAX));
     source->writer_gone = true;
-    finish(source, mark.flags, "the log that it was made from was incomplete or damaged");
+    if (!native_follow_on(source))
+        finish(source, mark.flags, "the log that it was made from was incomplete or damaged");
 }
 
 static bool advance(struct source *base)
@@ -315,7 +324,7 @@ bool native_open(evlog_reader *reader, struct input *input, char error[EVLOG_ERR
                       "damage between offset 0 and %" PRIu64 ", before the header; no event is affected",
                       source->offset);
     source->offset = source->first_part;
-    source->last_ns = source->base.horizon_ns;
-    source->mid_run = source->base.horizon_ns > 0;
-    return true;
+    source->start_ns = source->last_ns = source->base.horizon_ns;
+    source->mid_run = source->start_ns > 0;
+    return native_open_ring(source, error);
 }

@@ -58,6 +58,7 @@ struct native_stream {
 
 struct native {
     struct source base;
+    uint64_t start_ns;   /* of this file */
     uint64_t first_part; /* the offset after the header */
     uint64_t offset;
     uint64_t queued_bytes;
@@ -90,6 +91,16 @@ void native_report_losses(struct native *source);
 void native_release_streams(struct native *source);
 
 enum evlog_entry native_seek(struct source *source, uint64_t from_ns);
+
+/* Files that share a run id. The next one's start is UINT64_MAX when none was given. */
+bool native_is_alone(const struct native *source);
+uint64_t native_next_start_ns(const struct native *source);
+/* At a file's end: reports what lies between it and a next file that starts at `next_ns`. */
+void native_report_hole(struct native *source, uint64_t next_ns);
+/* Adds the earlier files of a flight recorder as sources. */
+bool native_open_ring(struct native *source, char error[EVLOG_ERROR_SIZE]);
+/* At a file's end, when following: moves the source to the run's next file, if there is one. */
+bool native_follow_on(struct native *source);
 
 enum tail {
     TAIL_NONE,

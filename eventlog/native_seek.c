@@ -71,7 +71,8 @@ enum evlog_entry native_seek(struct source *base, uint64_t from_ns)
 {
     struct native *source = (struct native *)base;
     struct choice choice = { .from_ns = from_ns };
-    if (!base->input.seekable)
+    /* Skipping within one file of several would leave a hole after the one before it. */
+    if (!base->input.seekable || !native_is_alone(source))
         return EVLOG_AT_START;
     if (!choose_by_index(&base->input, &choice))
         choose_by_walking(&base->input, source->first_part, &choice);

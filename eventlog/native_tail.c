@@ -50,7 +50,8 @@ static bool queue_chunk(struct native *source, struct evt_chunk *chunk, const st
 
     /* Events have no index in the data, so those that the log has are decoded again, and take no time. */
     uint64_t done = stream->position - MIN_OF(stream->position, head.position);
-    if (chunk->unwritten > 0)
+    /* What the flusher was done with may also have been lost, or lie in the run's previous file. */
+    if (chunk->unwritten > 0 || (source->mid_run && !stream->seen))
         done = MAX_OF(done, MIN_OF(chunk->drained, head.slots));
     struct slot_sum skipped = block_split_slots(chunk->slots, done, block->bytes);
     for (size_t i = 0; i < done; i++)

@@ -111,7 +111,7 @@ int reader_add_process(evlog_reader *reader, const struct evlog_process *info)
 void *reader_add_source(evlog_reader *reader, size_t size, struct input *input,
                         void (*release)(struct source *))
 {
-    struct source *source = calloc(1, size);
+    struct source *source = reader->source_count < COUNT_OF(reader->sources) ? calloc(1, size) : NULL;
     if (!source)
         return NULL;
     *source = (struct source){ .release = release, .reader = reader, .input = *input };
