@@ -81,6 +81,11 @@ static void on_span(void *state, const struct model *model, const struct span *s
                                                      span->thread->lane->process });
 }
 
+const struct histogram *spans_lengths(const void *state, const struct name *name)
+{
+    return &((const struct group *)((const struct spans *)state)->groups->pdata[name->index])->whole;
+}
+
 static struct value percentile(const struct group *group, double share)
 {
     return value_if(group->whole.count > 0, value_whole(histogram_percentile(&group->whole, share)));

@@ -13,4 +13,7 @@ struct spans_options {
 
 extern const struct analysis spans_analysis;
 
+/* The lengths of the whole spans of a name that is in the table "spans". */
+const struct histogram *spans_lengths(const void *state, const struct name *name);
+
 #endif

@@ -36,6 +36,8 @@ static void start(void *state, struct model *model, const void *options)
 {
     struct timeline *timeline = state;
     timeline->options = *(const struct timeline_options *)options;
+    if (timeline->options.thread_buckets == 0)
+        timeline->options.thread_buckets = timeline->options.buckets;
     timeline->caps = g_array_new(false, false, sizeof(struct cap_track));
     g_array_set_clear_func(timeline->caps, clear_cap_track);
     timeline->threads = top_make(sizeof(struct thread_track), timeline->options.threads, clear_thread_track);
@@ -80,7 +82,7 @@ static void on_interval(void *state, const struct model *model, const struct thr
     enum activity activity = model_activity(thread, thread->state);
     if (history->count == MAX_STRETCHES) {
         bool is_detailed = timeline->detailed_threads < MAX(MAX_DETAILED, timeline->options.threads);
-        give_track(history, model, is_detailed ? timeline->options.buckets : COARSE_BUCKETS);
+        give_track(history, model, is_detailed ? timeline->options.thread_buckets : COARSE_BUCKETS);
         timeline->detailed_threads += is_detailed;
     }
     if (history->track) {
@@ -97,11 +99,11 @@ static void on_thread_end(void *state, const struct model *model, const struct t
     struct timeline *timeline = state;
     struct history *history = MODEL_DATA(struct history, thread, timeline->thread_at);
     uint64_t busy_ns = thread->activity_ns[ACTIVITY_RUNNING] + thread->activity_ns[ACTIVITY_RUNNABLE];
-    if (history->track && history->track->activities[0].count == timeline->options.buckets)
+    if (history->track && history->track->activities[0].count == timeline->options.thread_buckets)
         timeline->detailed_threads -= timeline->detailed_threads > 0;
     if ((history->track || history->count > 0) && top_wants(&timeline->threads, busy_ns)) {
         if (!history->track)
-            give_track(history, model, timeline->options.buckets);
+            give_track(history, model, timeline->options.thread_buckets);
         history->track->busy_ns = busy_ns;
         history->track->id = thread->id;
         history->track->label = thread->label;

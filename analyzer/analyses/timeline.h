@@ -7,8 +7,9 @@
 #include "model/top.h"
 
 struct timeline_options {
-    size_t buckets; /* of each series */
-    size_t threads; /* how many of the busiest get a track; 0 for none */
+    size_t buckets;        /* of each series */
+    size_t threads;        /* how many of the busiest get a track; 0 for none */
+    size_t thread_buckets; /* of their series; 0 for as many as the others */
 };
 
 struct cap_track {

@@ -56,6 +56,7 @@ void names_release_tables(struct model *model);
 
 /* window.c */
 void window_set_alarm(struct model *model);
+void window_note_watchers(struct model *model);
 /* Handles what is due by `time_ns`. False once the window has closed. */
 bool window_ring(struct model *model, uint64_t time_ns);
 bool window_meet_marker(struct model *model, const evlog_event *marker);

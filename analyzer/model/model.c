@@ -56,29 +56,53 @@ struct model *model_create(const evlog_reader *reader, const struct selection *s
     return model;
 }
 
+static bool lists_kind(const uint8_t *listed, int kind)
+{
+    while (listed && *listed < EVT_KIND_LIMIT && *listed != kind)
+        listed++;
+    return listed && *listed != EVT_KIND_LIMIT;
+}
+
+static void set_bit(uint32_t *bits, size_t index, bool is_set)
+{
+    *bits = (*bits & ~(1U << index)) | (uint32_t)is_set << index;
+}
+
+static void subscribe(struct model *model, size_t index)
+{
+    const struct analysis *analysis = model->watchers[index].analysis;
+    bool hears = !model->watchers[index].is_muted;
+    for (int kind = 0; kind < EVT_KIND_LIMIT; kind++) {
+        set_bit(&model->kind_watchers[kind], index, hears && lists_kind(analysis->kinds, kind));
+        model->kind_is_slow[kind] =
+            model->kind_watchers[kind] || model->is_filtered || kind == EVT_KIND_user_marker;
+    }
+    for (int state = 0; state < EVT_THREAD_LIMIT; state++)
+        set_bit(&model->state_watchers[state], index,
+                hears && analysis->on_interval && (analysis->states >> state & 1));
+    set_bit(&model->lane_watchers, index, hears && analysis->on_lane);
+    window_note_watchers(model);
+}
+
 void *model_watch(struct model *model, const struct analysis *analysis, const void *options)
 {
     g_assert(model->watcher_count < MODEL_MAX_ANALYSES);
-    uint32_t bit = 1U << model->watcher_count;
     void *state = g_malloc0(analysis->state_size);
     model->watchers[model->watcher_count++] = (struct watcher){ analysis, state };
-    for (int kind = 0; analysis->kinds && kind < EVT_KIND_LIMIT; kind++) {
-        const uint8_t *listed = analysis->kinds;
-        while (*listed < EVT_KIND_LIMIT && *listed != kind)
-            listed++;
-        if (*listed == EVT_KIND_LIMIT)
-            continue;
-        model->kind_watchers[kind] |= bit;
-        model->kind_is_slow[kind] = true;
-    }
-    for (int thread_state = 0; thread_state < EVT_THREAD_LIMIT; thread_state++)
-        if (analysis->on_interval && (analysis->states >> thread_state & 1))
-            model->state_watchers[thread_state] |= bit;
-    if (analysis->on_lane)
-        model->lane_watchers |= bit;
+    subscribe(model, model->watcher_count - 1);
     if (analysis->start)
         analysis->start(state, model, options);
     return state;
+}
+
+void model_mute(struct model *model, const void *state, bool is_muted)
+{
+    for (size_t i = 0; i < model->watcher_count; i++) {
+        if (model->watchers[i].state != state)
+            continue;
+        model->watchers[i].is_muted = is_muted;
+        subscribe(model, i);
+    }
 }
 
 static size_t reserve(size_t *size, size_t more)

@@ -206,6 +206,9 @@ struct analysis {
     void (*on_thread_end)(void *state, const struct model *model, const struct thread *thread);
     /* At even steps that double in length every MODEL_TICKS_PER_STEP ticks: a cheap way to sample totals. */
     void (*on_tick)(void *state, const struct model *model);
+    /* At times of its own choosing, starting with begin_ns, and before any event of that time. No event comes
+     * before `quiet_until_ns`. Returns a later time, or UINT64_MAX. */
+    uint64_t (*on_alarm)(void *state, const struct model *model, uint64_t quiet_until_ns);
     /* The last call before the remaining threads are ended, while they can still be looked at. */
     void (*on_end)(void *state, const struct model *model, struct results *out);
     void (*finish)(void *state, const struct model *model, struct results *out);
@@ -233,6 +236,8 @@ struct totals {
 struct watcher {
     const struct analysis *analysis;
     void *state;
+    uint64_t alarm_ns;
+    bool is_muted;
 };
 
 struct model {
@@ -295,6 +300,9 @@ struct model *model_create(const evlog_reader *reader, const struct selection *s
 /* Before any event. Returns the analysis's state, which the model owns. `options` must outlive the reading.
  */
 void *model_watch(struct model *model, const struct analysis *analysis, const void *options);
+/* While muted, an analysis costs nothing for each event: on_event, on_context, on_interval and on_lane stop.
+ */
+void model_mute(struct model *model, const void *state, bool is_muted);
 /* False once the window has closed. */
 bool model_feed(struct model *model, const void *batch, size_t size);
 /* Ends all intervals at `end_ns` or the last event, and has each analysis report. */

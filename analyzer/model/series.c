@@ -19,7 +19,7 @@ static uint64_t since_origin(const struct series *series, uint64_t time_ns)
 
 static uint64_t folded(const struct series *series, uint64_t a, uint64_t b)
 {
-    return series->fold == SERIES_SUM ? a + b : MAX(a, b);
+    return series->fold == SERIES_SUM ? a + b : series->fold == SERIES_MAX ? MAX(a, b) : b ? b : a;
 }
 
 void series_reach(struct series *series, uint64_t time_ns)
@@ -46,7 +46,7 @@ void series_add(struct series *series, uint64_t time_ns, uint64_t amount)
     *bucket = folded(series, *bucket, amount);
 }
 
-void series_spread(struct series *series, uint64_t begin_ns, uint64_t end_ns, uint64_t weight)
+void series_spread_widely(struct series *series, uint64_t begin_ns, uint64_t end_ns, uint64_t weight)
 {
     uint64_t end = since_origin(series, end_ns);
     if (!series->buckets || end >> series->shift >= series->count)

@@ -7,7 +7,8 @@
 
 enum series_fold {
     SERIES_SUM,
-    SERIES_MAX
+    SERIES_MAX,
+    SERIES_LAST /* the latest amount that is not 0 */
 };
 
 struct series {
@@ -29,7 +30,19 @@ void series_reach(struct series *series, uint64_t time_ns);
 void series_add(struct series *series, uint64_t time_ns, uint64_t amount);
 
 /* Adds `weight` for each nanosecond of the stretch, or with SERIES_MAX raises its buckets to `weight`. */
-void series_spread(struct series *series, uint64_t begin_ns, uint64_t end_ns, uint64_t weight);
+void series_spread_widely(struct series *series, uint64_t begin_ns, uint64_t end_ns, uint64_t weight);
+
+/* The same, faster for the usual stretch, which lies in one bucket. */
+static inline void series_spread(struct series *series, uint64_t begin_ns, uint64_t end_ns, uint64_t weight)
+{
+    uint64_t index = (begin_ns - series->origin_ns) >> series->shift;
+    if (__builtin_expect(index == (end_ns - series->origin_ns) >> series->shift && index < series->count &&
+                             series->buckets && series->fold == SERIES_SUM,
+                         1))
+        series->buckets[index] += (end_ns - begin_ns) * weight;
+    else
+        series_spread_widely(series, begin_ns, end_ns, weight);
+}
 
 /* Adds `amount`, shared evenly over the stretch. */
 void series_share(struct series *series, uint64_t begin_ns, uint64_t end_ns, uint64_t amount);

@@ -5,9 +5,26 @@ enum {
     FIRST_TICK_STEP_NS = 1024
 };
 
+/* The next tick, or an analysis's own alarm. */
+static uint64_t due_ns(const struct model *model)
+{
+    uint64_t time_ns = model->tick_ns;
+    for (size_t i = 0; i < model->watcher_count; i++)
+        time_ns = MIN(time_ns, model->watchers[i].alarm_ns);
+    return time_ns;
+}
+
 void window_set_alarm(struct model *model)
 {
-    model->alarm_ns = MIN(model->in_window ? model->tick_ns : model->begin_ns, model->selection.to_ns);
+    model->alarm_ns = MIN(model->in_window ? due_ns(model) : model->begin_ns, model->selection.to_ns);
+}
+
+void window_note_watchers(struct model *model)
+{
+    model->lanes_watched = model->in_window && model->lane_watchers != 0;
+    model->states_watched = 0;
+    for (unsigned state = 0; model->in_window && state < EVT_THREAD_LIMIT; state++)
+        model->states_watched |= (unsigned)(model->state_watchers[state] != 0) << state;
 }
 
 static void settle_thread(struct model *model, struct thread *thread)
@@ -67,14 +84,15 @@ static void open_window(struct model *model, uint64_t begin_ns)
     window_settle(model);
     restart_totals(model);
     model->in_window = true;
-    model->lanes_watched = model->lane_watchers != 0;
-    for (unsigned state = 0; state < EVT_THREAD_LIMIT; state++)
-        model->states_watched |= (unsigned)(model->state_watchers[state] != 0) << state;
+    window_note_watchers(model);
     model->tick_step_ns = FIRST_TICK_STEP_NS;
     model->tick_ns = UINT64_MAX;
-    for (size_t i = 0; i < model->watcher_count; i++)
-        if (model->watchers[i].analysis->on_tick)
+    for (size_t i = 0; i < model->watcher_count; i++) {
+        struct watcher *watcher = &model->watchers[i];
+        watcher->alarm_ns = watcher->analysis->on_alarm ? model->begin_ns : UINT64_MAX;
+        if (watcher->analysis->on_tick)
             model->tick_ns = model->begin_ns + model->tick_step_ns;
+    }
     MODEL_NOTIFY(model, on_begin);
     window_set_alarm(model);
 }
@@ -85,18 +103,29 @@ void window_open_empty(struct model *model)
     open_window(model, model->now_ns);
 }
 
+static void ring_due(struct model *model, uint64_t quiet_until_ns)
+{
+    for (struct watcher *each = model->watchers; each < model->watchers + model->watcher_count; each++)
+        if (each->alarm_ns == model->now_ns)
+            each->alarm_ns = each->analysis->on_alarm(each->state, model, quiet_until_ns);
+    if (model->tick_ns != model->now_ns)
+        return;
+    MODEL_NOTIFY(model, on_tick);
+    model->tick_step_ns <<= ++model->ticks % MODEL_TICKS_PER_STEP == 0;
+    if (__builtin_add_overflow(model->tick_ns, model->tick_step_ns, &model->tick_ns))
+        model->tick_ns = UINT64_MAX;
+}
+
 bool window_ring(struct model *model, uint64_t time_ns)
 {
     uint64_t until_ns = MIN(time_ns, model->selection.to_ns);
     model->event = NULL;
     if (!model->in_window && until_ns >= model->begin_ns)
         open_window(model, model->begin_ns);
-    while (model->in_window && model->tick_ns <= until_ns && model->tick_ns != UINT64_MAX) {
-        model->now_ns = model->tick_ns;
-        MODEL_NOTIFY(model, on_tick);
-        model->tick_step_ns <<= ++model->ticks % MODEL_TICKS_PER_STEP == 0;
-        if (__builtin_add_overflow(model->tick_ns, model->tick_step_ns, &model->tick_ns))
-            model->tick_ns = UINT64_MAX;
+    for (uint64_t at_ns = 0;
+         model->in_window && (at_ns = due_ns(model)) <= until_ns && at_ns != UINT64_MAX;) {
+        model->now_ns = at_ns;
+        ring_due(model, until_ns);
     }
     window_set_alarm(model);
     if (time_ns < model->selection.to_ns)
