@@ -25,3 +25,20 @@ evtrace_command = executable(
   dependencies: analyzer_inside,
   install: true,
 )
+
+if meson.can_run_host_binaries()
+  foreach file, made : {
+    'evtrace.1': ['--manual', 'man', get_option('mandir') / 'man1'],
+    'evtrace.bash': ['--completions', 'bash', get_option('datadir') / 'bash-completion/completions'],
+    '_evtrace': ['--completions', 'zsh', get_option('datadir') / 'zsh/site-functions'],
+    'evtrace.fish': ['--completions', 'fish', get_option('datadir') / 'fish/vendor_completions.d'],
+  }
+    custom_target(
+      output: file,
+      command: [evtrace_command, made[0], made[1]],
+      capture: true,
+      install: true,
+      install_dir: made[2],
+    )
+  endforeach
+endif

@@ -79,7 +79,4 @@ bool option_duration(const struct request *request, const char *name, uint64_t *
 /* The index among the words of the option's "a|b|c". */
 bool option_choice(const struct request *request, const char *name, int *value);
 
-void help_overview(FILE *out);
-void help_command(FILE *out, const struct command *command);
-
 #endif

@@ -1,4 +1,4 @@
-#include "cli/command.h"
+#include "cli/help.h"
 
 #include <errno.h>
 
@@ -37,6 +37,11 @@ static enum status run(int argc, char **argv)
         puts("evtrace " EVTRACE_VERSION);
         return STATUS_OK;
     }
+    if (strcmp(argv[1], "--manual") == 0)
+        return argc == 3 && manual_print(argv[2]) ? STATUS_OK : complain("--manual takes man or markdown");
+    if (strcmp(argv[1], "--completions") == 0)
+        return argc == 3 && completions_print(argv[2]) ? STATUS_OK
+                                                       : complain("--completions takes bash, zsh or fish");
     const struct command *command = find_command(argv[1 + wants_help]);
     if (!command)
         return STATUS_USAGE;
