@@ -66,14 +66,14 @@ static void put_prose(const struct markup *markup, const char *text)
     g_auto(GStrv) paragraphs = g_strsplit(text ? text : "", "\n", -1);
     for (char **paragraph = paragraphs; *paragraph; paragraph++) {
         g_autofree char *escaped = quoted(markup, *paragraph, true);
-        fill(markup->paragraph, escaped, NULL);
+        fill(markup->paragraph, escaped, "");
     }
 }
 
 static void put_code(const struct markup *markup, const char *text)
 {
     g_autofree char *escaped = markup == &markdown ? g_strdup(text) : quoted(markup, text, false);
-    fill(markup->code, escaped, NULL);
+    fill(markup->code, escaped, "");
 }
 
 static void put_entry(const struct markup *markup, const char *term, const char *meaning)
@@ -97,7 +97,7 @@ static void put_command(const struct markup *markup, const struct command *comma
     g_autofree char *usage = help_usage(command);
     g_autofree char *summary = help_sentence(command);
     g_autofree char *example = g_strconcat("evtrace ", command->example, NULL);
-    fill(markup->command, command->name, NULL);
+    fill(markup->command, command->name, "");
     put_code(markup, usage);
     put_prose(markup, summary);
     put_prose(markup, command->details);
@@ -108,7 +108,7 @@ static void put_command(const struct markup *markup, const struct command *comma
 static void put_section(const struct markup *markup, const char *title)
 {
     g_autofree char *shouted = g_ascii_strup(title, -1);
-    fill(markup->section, markup == &roff ? shouted : title, NULL);
+    fill(markup->section, markup == &roff ? shouted : title, "");
 }
 
 static void put_metrics(const struct markup *markup)
