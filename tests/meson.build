@@ -6,7 +6,7 @@ foreach folder, needs : {
   'programs': [evtrace_dep, evlog_dep, math],
   'bench': [evtrace_dep, evlog_dep, math],
 }
-  found = run_command('sh', '-c', 'cd "$0" && ls | sed -n "s/\\.c$//p"', meson.current_source_dir() / folder, check: true)
+  found = run_command('sh', '-c', 'ls "$0" | sed -n "s/\\.c$//p"', meson.current_source_dir() / folder, check: true)
   foreach name : found.stdout().split()
     executable(name, folder / name + '.c', dependencies: needs + get_variable('runtime_dep', []))
   endforeach
