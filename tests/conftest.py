@@ -12,7 +12,8 @@ def pytest_generate_tests(metafunc):
     if "build" not in metafunc.fixturenames:
         return
     marked = metafunc.definition.get_closest_marker
-    wanted = {"release": True, "asan": not marked("release_only"), "tsan": bool(marked("tsan"))}
+    wanted = {"release": True, "asan": not marked("release_only"), "tsan": marked("tsan"),
+              "aarch64": marked("portable")}
     kinds = [kind for kind in metafunc.config.getoption("builds").split(",") if wanted.get(kind)]
     metafunc.parametrize("build", kinds, indirect=True)
 

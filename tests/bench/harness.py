@@ -1,5 +1,6 @@
 """Measuring, and reporting against targets. A benchmark is a function `run(bench)` in a bench_*.py file."""
 import dataclasses
+import json
 import os
 import pathlib
 import shutil
@@ -60,6 +61,10 @@ class Bench:
         flags = [] if name == "Count" else ["-threaded", "-eventlog", "-rtsopts"]
         return self.once(name, lambda path: self.output(
             ["ghc", "-O", *flags, "-outputdir", f"{name}.objects", "-o", path, PEERS / f"{name}.hs"]))
+
+    def metrics(self, log: pathlib.Path) -> dict[str, float]:
+        found: dict[str, float] = json.loads(self.output([EVTRACE, "stats", "--json", log]))["metrics"]
+        return found
 
     def has(self, program: str) -> bool:
         if not shutil.which(program):
