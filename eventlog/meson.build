@@ -43,9 +43,17 @@ eventlog_inside = declare_dependency(
   dependencies: reader_needs,
 )
 
-libevlog = both_libraries('evlog', link_whole: [reader, codec], dependencies: reader_needs, version: '1.0.0', install: true)
+join_objects = find_program('join_objects.sh')
+objcopy = find_program('objcopy')
+evlog_object = custom_target(
+  input: [reader, codec],
+  output: 'evlog.o',
+  command: [join_objects, '@OUTPUT@', 'evlog_', objcopy, '@INPUT@', cc.cmd_array()],
+)
+static_library('evlog', evlog_object, link_language: 'c', install: true)
+libevlog = shared_library('evlog', link_whole: [reader, codec], dependencies: reader_needs, version: '1.0.0', install: true)
 evlog_dep = declare_dependency(link_with: libevlog, include_directories: eventlog_include)
 meson.override_dependency('evlog', evlog_dep)
 
 install_headers('evlog.h', subdir: 'evtrace')
-pkgconfig.generate(libevlog, description: 'Reads evtrace logs and GHC eventlogs', subdirs: 'evtrace')
+pkgconfig.generate(libevlog, description: 'Reads evtrace logs and GHC eventlogs', subdirs: 'evtrace', libraries_private: reader_needs)

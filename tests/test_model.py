@@ -4,6 +4,8 @@ import random
 
 import pytest
 
+pytestmark = pytest.mark.portable
+
 US = 1000
 
 

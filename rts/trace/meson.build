@@ -12,8 +12,15 @@ tracer = static_library(
   pic: true,
 )
 
+evtrace_object = custom_target(
+  input: [tracer, codec],
+  output: 'evtrace.o',
+  command: [join_objects, '@OUTPUT@', 'evt_', objcopy, '@INPUT@', cc.cmd_array()],
+)
+libevtrace_static = static_library('evtrace', evtrace_object, link_language: 'c', install: true)
+
 # Never unloaded: the flusher and thread-exit handlers run its code.
-libevtrace = both_libraries(
+libevtrace = shared_library(
   'evtrace',
   link_whole: [tracer, codec],
   dependencies: trace_needs,
@@ -25,4 +32,4 @@ evtrace_dep = declare_dependency(link_with: libevtrace, include_directories: tra
 meson.override_dependency('evtrace', evtrace_dep)
 
 install_headers('evtrace.h', 'evtrace_inline.h', subdir: 'evtrace')
-pkgconfig.generate(libevtrace, description: 'A binary eventlog tracer for language runtimes', subdirs: 'evtrace')
+pkgconfig.generate(libevtrace, description: 'A binary eventlog tracer for language runtimes', subdirs: 'evtrace', libraries_private: trace_needs)
