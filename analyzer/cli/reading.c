@@ -86,6 +86,7 @@ static void feed(struct reading *reading)
     struct prefetch *prefetch = prefetch_start(reading->reader, reading->follows);
     for (const struct batch *batch = NULL; (batch = prefetch_next(prefetch));) {
         bool goes_on = model_feed(reading->model, batch->bytes, batch->size);
+        reading->batch = batch;
         if (reading->on_batch)
             reading->on_batch(reading->context);
         if (!goes_on)

@@ -28,6 +28,7 @@ struct reading {
     /* Optional. Called after each batch, and while following a program that has nothing new. */
     void (*on_batch)(void *context);
     void *context;
+    const struct batch *batch; /* during on_batch */
 };
 
 /* Opens the request's operands. When there are none, it adds the newest log in the folder to them. With the
