@@ -1,0 +1,215 @@
+#include "gate/exact.h"
+
+#include "cli/prefetch.h"
+#include "gate/excerpt.h"
+#include "results/units.h"
+
+#include <stdio.h>
+
+enum {
+    TYPE_SPACE = 1 << 16
+};
+
+struct side {
+    evlog_reader *reader;
+    struct prefetch *prefetch;
+    const evlog_event *next;
+    const char *end;
+    struct trail trail;
+    uint64_t count;
+};
+
+static bool differs_between_runs(const evlog_event *event)
+{
+    switch (event->kind) {
+    case EVT_KIND_runtime_version ... EVT_KIND_process_parent:
+    case EVT_KIND_trace_stall:
+    case EVT_KIND_task_create:
+    case EVT_KIND_task_delete:
+        return true;
+    default:
+        return event->flags & EVLOG_NOT_EVENT;
+    }
+}
+
+static const evlog_event *take(struct side *side)
+{
+    for (;;) {
+        while ((const char *)side->next >= side->end) {
+            trail_keep(&side->trail);
+            const struct batch *batch = side->prefetch ? prefetch_next(side->prefetch) : NULL;
+            if (!batch) {
+                g_clear_pointer(&side->prefetch, prefetch_stop);
+                return NULL;
+            }
+            side->next = (const evlog_event *)batch->bytes;
+            side->end = (const char *)batch->bytes + batch->size;
+        }
+        const evlog_event *event = side->next;
+        side->next = evlog_event_after(event);
+        if (G_LIKELY(!differs_between_runs(event))) {
+            trail_add(&side->trail, event);
+            side->count++;
+            return event;
+        }
+    }
+}
+
+static bool texts_equal(evlog_text a, evlog_text b)
+{
+    return a.size == b.size && memcmp(a.data, b.data, a.size) == 0;
+}
+
+/* Symbols are numbered by each log, and addresses move from run to run. */
+static bool fields_equal(const struct side sides[2], const evlog_event *events[2], enum evt_field_type type,
+                         uint32_t slot)
+{
+    uint64_t a = events[0]->field[slot];
+    uint64_t b = events[1]->field[slot];
+    if (EVT_FIELD_IS_TEXT(type))
+        return texts_equal(evlog_text_of(events[0], a), evlog_text_of(events[1], b));
+    if (type != EVT_FIELD_symbol)
+        return a == b || type == EVT_FIELD_address;
+    const struct evlog_symbol *first = evlog_symbol(sides[0].reader, a);
+    const struct evlog_symbol *second = evlog_symbol(sides[1].reader, b);
+    return first && second ? texts_equal(first->name, second->name) : !first && !second && a == b;
+}
+
+/* For events whose types the two logs lay out differently, as a text log and a binary one may. */
+static bool lines_equal(const struct side sides[2], const evlog_event *events[2], char *lines)
+{
+    const char *rests[2];
+    for (size_t i = 0; i < 2; i++) {
+        *evlog_format_json(sides[i].reader, events[i], lines + i * EVLOG_MAX_LINE) = '\0';
+        rests[i] = strchr(lines + i * EVLOG_MAX_LINE, ',');
+    }
+    return strcmp(rests[0], rests[1]) == 0;
+}
+
+static bool layouts_equal(const struct evlog_type *a, const struct evlog_type *b)
+{
+    bool equal = strcmp(a->name, b->name) == 0 && a->field_count == b->field_count;
+    for (uint32_t i = 0; equal && i < a->field_count; i++)
+        equal = a->fields[i].type == b->fields[i].type && strcmp(a->fields[i].name, b->fields[i].name) == 0;
+    return equal;
+}
+
+struct matcher {
+    struct side sides[2];
+    bool ignores_times;
+    struct {
+        const struct evlog_type *layout; /* once a type of the second log is known to share it */
+        uint16_t partner;
+    } types[TYPE_SPACE];
+    uint32_t lane_partners[TYPE_SPACE]; /* plus 1 */
+    char lines[2 * EVLOG_MAX_LINE];
+};
+
+static bool lanes_equal(struct matcher *matcher, const evlog_event *events[2])
+{
+    if (G_LIKELY(matcher->lane_partners[events[0]->lane] == events[1]->lane + 1U))
+        return true;
+    struct evlog_lane a = evlog_lane(matcher->sides[0].reader, events[0]->lane);
+    struct evlog_lane b = evlog_lane(matcher->sides[1].reader, events[1]->lane);
+    if (a.cap != b.cap || a.process != b.process)
+        return false;
+    matcher->lane_partners[events[0]->lane] = events[1]->lane + 1U;
+    return true;
+}
+
+static bool events_equal(struct matcher *matcher, const evlog_event *events[2])
+{
+    if ((events[0]->time_ns != events[1]->time_ns && !matcher->ignores_times) || !lanes_equal(matcher, events))
+        return false;
+    __auto_type known = &matcher->types[events[0]->type];
+    if (G_UNLIKELY(!known->layout || known->partner != events[1]->type)) {
+        const struct evlog_type *layout = evlog_type(matcher->sides[0].reader, events[0]->type);
+        if (!layouts_equal(layout, evlog_type(matcher->sides[1].reader, events[1]->type)))
+            return lines_equal(matcher->sides, events, matcher->lines);
+        known->layout = layout;
+        known->partner = events[1]->type;
+    }
+    for (uint32_t slot = 0; slot < known->layout->field_count; slot++)
+        if (!fields_equal(matcher->sides, events, known->layout->fields[slot].type, slot))
+            return false;
+    return true;
+}
+
+/* The events that both share come from a side that has not ended. */
+static void show_divergence(struct side sides[2], const evlog_event *events[2], struct check *check)
+{
+    static const char marks[] = "-+";
+    uint64_t time_ns = MIN(events[0] ? events[0]->time_ns : UINT64_MAX, events[1] ? events[1]->time_ns : UINT64_MAX);
+    check->outcome = OUTCOME_FAIL;
+    check->time = value_whole(time_ns);
+    check->value = value_whole(MAX(sides[0].count, sides[1].count));
+    check->message = g_strdup_printf("event %s, at %s, is %s", units_format(UNIT_COUNT, check->value).text,
+                                     units_moment(time_ns).text,
+                                     !events[0]   ? "past the end of the golden log (+)"
+                                     : !events[1] ? "missing: the new log has ended (-)"
+                                                  : "the first that differs (- golden, + new)");
+    for (size_t i = 0; i < 2; i++) {
+        if (!events[i])
+            continue;
+        struct excerpt excerpt = excerpt_take(&sides[i].trail);
+        for (const evlog_event *event = NULL; (event = take(&sides[i])) && excerpt_extend(&excerpt, event);)
+            continue;
+        for (guint k = i == 1 && events[0] ? excerpt.marked : 0; k < excerpt.events->len; k++)
+            g_ptr_array_add(check->details,
+                            excerpt_line(sides[i].reader, excerpt.events->pdata[k], k < excerpt.marked ? ' ' : marks[i]));
+        excerpt_release(&excerpt);
+    }
+}
+
+static void match(struct matcher *matcher, struct check *check)
+{
+    struct side *sides = matcher->sides;
+    for (;;) {
+        const evlog_event *events[2] = { take(&sides[0]), take(&sides[1]) };
+        if (!events[0] && !events[1])
+            break;
+        if (!events[0] || !events[1] || !events_equal(matcher, events)) {
+            show_divergence(sides, events, check);
+            return;
+        }
+    }
+    check->message = g_strdup_printf("%s event%s agree", units_count(sides[0].count).text, plural(sides[0].count));
+}
+
+/* Where events are missing, a divergence proves nothing. */
+static void weigh_problems(const evlog_reader *reader, struct check *check, struct verdict *verdict)
+{
+    struct evlog_outcome outcome = evlog_outcome(reader);
+    bool matters = check->outcome == OUTCOME_PASS && !outcome.complete;
+    for (size_t i = 0; check->outcome != OUTCOME_PASS && i < outcome.problem_count; i++)
+        matters |= outcome.problems[i].from_ns <= (uint64_t)check->time.whole;
+    if (!matters)
+        return;
+    check->outcome = OUTCOME_UNSURE;
+    verdict_add_problems(verdict, &outcome);
+}
+
+bool exact_compare(const char *golden_path, const char *fresh_path, bool ignores_times, struct verdict *verdict)
+{
+    g_autofree struct matcher *matcher = g_new0(struct matcher, 1);
+    struct side *sides = matcher->sides;
+    char error[EVLOG_ERROR_SIZE];
+    matcher->ignores_times = ignores_times;
+    if (!(sides[0].reader = evlog_open(&golden_path, 1, NULL, error)) ||
+        !(sides[1].reader = evlog_open(&fresh_path, 1, NULL, error))) {
+        fprintf(stderr, "evtrace: %s\n", error);
+        g_clear_pointer(&sides[0].reader, evlog_close);
+        return false;
+    }
+    for (size_t i = 0; i < 2; i++)
+        sides[i].prefetch = prefetch_start(sides[i].reader, false);
+    struct check *check = verdict_add(verdict, fresh_path, OUTCOME_PASS, NULL);
+    match(matcher, check);
+    for (size_t i = 0; i < 2; i++) {
+        g_clear_pointer(&sides[i].prefetch, prefetch_stop);
+        weigh_problems(sides[i].reader, check, verdict);
+        trail_release(&sides[i].trail);
+        evlog_close(sides[i].reader);
+    }
+    return true;
+}
