@@ -1,8 +1,5 @@
 #include "clock.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #if defined(__x86_64__)
 #include <cpuid.h>
 #endif
@@ -30,10 +27,9 @@ static bool cycles_are_invariant(void)
     unsigned int unused = 0;
     unsigned int power = 0;
     char sources[256] = " ";
-    int fd = open("/sys/devices/system/clocksource/clocksource0/available_clocksource", O_RDONLY | O_CLOEXEC);
-    bool offered = fd < 0 || (read(fd, sources + 1, sizeof sources - 2) > 0 && strstr(sources, " tsc "));
-    if (fd >= 0)
-        close(fd);
+    bool offered = os_read_text("/sys/devices/system/clocksource/clocksource0/available_clocksource",
+                                sources + 1, sizeof sources - 1) == 0 ||
+                   strstr(sources, " tsc ");
     return offered && __get_cpuid(0x80000007, &unused, &unused, &unused, &power) && (power >> 8 & 1);
 #elif defined(__aarch64__)
     return true;
@@ -96,9 +92,12 @@ void clock_calibrate(struct clock *clock)
 
 void clock_steer(struct clock *clock, uint64_t period_ns)
 {
-    if (clock->kind != CLOCK_KIND_CYCLES)
-        return;
-    struct clock_sample now = sample(clock);
+    if (clock->kind == CLOCK_KIND_CYCLES)
+        clock_steer_by(clock, sample(clock), period_ns);
+}
+
+void clock_steer_by(struct clock *clock, struct clock_sample now, uint64_t period_ns)
+{
     if (now.ns - clock->latest.ns < period_ns / 8)
         return;
     uint64_t true_ns = now.ns - clock->start.ns;

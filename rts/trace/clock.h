@@ -29,7 +29,7 @@ struct clock {
     struct calibration calibration;
 };
 
-/* `prefer_monotonic` is for output that cannot wait for a calibration. */
+/* `prefer_monotonic` is for the user who asks, and for output that cannot wait for a calibration. */
 void clock_start(struct clock *clock, bool prefer_monotonic);
 const char *clock_name(const struct clock *clock);
 
@@ -37,6 +37,7 @@ const char *clock_name(const struct clock *clock);
 void clock_calibrate(struct clock *clock);
 /* Bends the line, without a break, so that it meets the monotonic clock again in `period_ns`. */
 void clock_steer(struct clock *clock, uint64_t period_ns);
+void clock_steer_by(struct clock *clock, struct clock_sample now, uint64_t period_ns);
 
 static inline uint64_t clock_tick(const struct clock *clock)
 {

@@ -14,6 +14,13 @@ static const struct type *builtin_types[EVT_KIND_LIMIT];
 static uint64_t event_words[EVLOG_MAX_EVENT / 8];
 static char line[EVLOG_MAX_LINE];
 
+static _Thread_local pid_t thread_id __attribute__((tls_model("initial-exec")));
+
+void console_reset_in_child(void)
+{
+    thread_id = 0;
+}
+
 bool console_prepare(void)
 {
     for (int kind = 0; kind < EVT_KIND_LIMIT; kind++)
@@ -51,13 +58,16 @@ void console_print(const struct session *session, const struct cap *cap, const s
     const struct type *type =
         emission->tag < EVT_KIND_LIMIT ? builtin_types[emission->tag] : names_declared(emission->tag)->built;
     int saved_errno = errno;
+    os_await_stderr();
     lock_take(&caps_shared_lock);
+    if (!thread_id)
+        thread_id = gettid();
     char *out = line;
     if (session->options.with_time)
         out = stpcpy(
             escape_seconds(out, calibration_ns(&session->clock.calibration, clock_tick(&session->clock))),
             "  ");
-    out = stpcpy(escape_decimal(stpcpy(out, "["), (uint64_t)gettid()), "] ");
+    out = stpcpy(escape_decimal(stpcpy(out, "["), (uint64_t)thread_id), "] ");
     out = text_line(out, &context, type, (struct evlog_lane){ 0, cap->number }, as_event(type, emission));
     os_write_stderr(line, (size_t)(out - line));
     lock_give(&caps_shared_lock);

@@ -9,6 +9,8 @@
 /* Not in a signal handler. False when out of memory. */
 bool console_prepare(void);
 
+void console_reset_in_child(void);
+
 void console_print(const struct session *session, const struct cap *cap, const struct emission *emission);
 
 #endif

@@ -31,11 +31,9 @@ size_t emission_bound(const struct emission *emission)
     return (size_t)(emission->spec->field_count + 1) * EVT_VARINT_MAX + EVT_MAX_TEXT - room;
 }
 
-void chunk_append(struct evt_chunk *chunk, uint64_t delta, const struct emission *emission)
+uint8_t *emission_encode(uint8_t *out, const struct emission *emission)
 {
-    uint64_t cursor = __atomic_load_n(&chunk->cursor, __ATOMIC_RELAXED);
-    const uint16_t *slot = block_put_delta(chunk->slots + (cursor >> 32), delta);
-    uint8_t *out = evt_put_varint(chunk->data + (uint32_t)cursor, emission->tag);
+    out = evt_put_varint(out, emission->tag);
     size_t room = EVT_MAX_TEXT;
     for (uint32_t i = 0; i < emission->spec->field_count; i++) {
         enum evt_field_type type = emission->spec->fields[i].type;
@@ -47,6 +45,14 @@ void chunk_append(struct evt_chunk *chunk, uint64_t delta, const struct emission
             out = evt_put_varint(out, type == EVT_FIELD_int ? evt_zigzag(value->u) : value->u);
         }
     }
+    return out;
+}
+
+void chunk_append(struct evt_chunk *chunk, uint64_t delta, const struct emission *emission)
+{
+    uint64_t cursor = __atomic_load_n(&chunk->cursor, __ATOMIC_RELAXED);
+    const uint16_t *slot = block_put_delta(chunk->slots + (cursor >> 32), delta);
+    const uint8_t *out = emission_encode(chunk->data + (uint32_t)cursor, emission);
     cursor = (uint64_t)(slot - chunk->slots) << 32 | (uint64_t)(out - chunk->data);
     /* Pairs with the acquire in pool_collect(): the flusher sees whole events or nothing. */
     __atomic_store_n(&chunk->cursor, cursor, __ATOMIC_RELEASE);

@@ -17,6 +17,9 @@ struct emission emission_of(uint32_t kind, const void *fields, size_t size, evt_
 /* The most bytes that it takes in a chunk. */
 size_t emission_bound(const struct emission *emission);
 
+/* Writes the tag and fields, and returns their end. */
+uint8_t *emission_encode(uint8_t *out, const struct emission *emission);
+
 /* The part of a text that fits, when the event's earlier texts have left `*room` bytes. */
 static inline evlog_text emission_cut(evt_text text, size_t *room)
 {

@@ -1,5 +1,4 @@
 /* Where every event that is not written inline arrives, and is sent on. */
-#include "console.h"
 #include "gates.h"
 #include "labels.h"
 #include "names.h"
@@ -8,17 +7,8 @@
 static void record(struct cap *cap, bool read_clock, const struct emission *emission)
 {
     struct session *session = session_for_event();
-    if (!session)
-        return;
-    if (session->options.to_stderr) {
-        console_print(session, cap, emission);
-    } else if (cap->is_shared) {
-        lock_take(&caps_shared_lock);
-        writer_record(session, cap, read_clock, emission);
-        lock_give(&caps_shared_lock);
-    } else {
-        writer_record(session, cap, read_clock, emission);
-    }
+    if (session)
+        writer_send(session, cap, read_clock, emission);
 }
 
 int evt_emit_slowly(evt_cap *cap, uint32_t kind, bool read_clock, const void *fields, size_t size)
@@ -33,8 +23,31 @@ int evt_emit_slowly(evt_cap *cap, uint32_t kind, bool read_clock, const void *fi
     return 0;
 }
 
+static __attribute__((noinline)) void emit_declared_slowly(evt_cap *cap, const evt_type *type,
+                                                           const evt_value *values)
+{
+    if (gates_is_recorded(EVT_KIND_user_message))
+        record(cap_of(cap), true, &(struct emission){ type->tag, &type->spec, values });
+}
+
 void evt_emit_declared(evt_cap *cap, const evt_type *type, const evt_value *values)
 {
-    if (type && gates_is_recorded(EVT_KIND_user_message))
-        record(cap_of(cap), true, &(struct emission){ type->tag, &type->spec, values });
+    uint64_t gate = __atomic_load_n(&gates[EVT_KIND_user_message].whole, __ATOMIC_RELAXED);
+    if (!gate || !type)
+        return;
+    struct emission emission = { type->tag, &type->spec, values };
+    struct evt_record open;
+    if (!evt_open_record(cap, gate, true, type->plain_bound ? type->plain_bound : emission_bound(&emission),
+                         &open)) {
+        emit_declared_slowly(cap, type, values);
+        return;
+    }
+    if (type->plain_bound) {
+        open.out = evt_put_varint(open.out, emission.tag);
+        for (uint32_t i = 0, count = type->spec.field_count; i < count; i++)
+            open.out = evt_put_varint(open.out, values[i].u);
+    } else {
+        open.out = emission_encode(open.out, &emission);
+    }
+    evt_close_record(cap, &open);
 }

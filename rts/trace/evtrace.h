@@ -72,6 +72,9 @@ EVT_FUNCTION(int, evt_start_with, (const char *flags), 0)
 EVT_FUNCTION(void, evt_stop, (void), )
 /* Returns once every event so far is in the log. */
 EVT_FUNCTION(void, evt_flush, (void), )
+/* With +trace-ring, emits trace_dump and writes the latest events as a log of their own. Returns true once
+ * that is done, with its name in `path`, which may be NULL. */
+EVT_FUNCTION(bool, evt_dump, (const char *cause, char *path, size_t size), false)
 /* The log being written, or NULL. */
 EVT_FUNCTION(const char *, evt_log_path, (void), NULL)
 
@@ -114,13 +117,12 @@ EVT_FUNCTION(void, evt_emit_declared, (evt_cap * cap, const evt_type *type, cons
 EVT_FUNCTION(const evt_topic *, evt_debug_topic, (const char *name, const char *description), NULL)
 EVT_FUNCTION(bool, evt_debug_enabled, (const evt_topic *topic), false)
 /* A message about `cap`, or about the whole process when that is NULL. */
-__attribute__((format(printf, 3, 4)))
-EVT_FUNCTION(void, evt_debug, (evt_cap * cap, const evt_topic *topic, const char *format, ...), )
-    /* The same in several calls. The message appears whole, at evt_debug_end(). */
-    EVT_FUNCTION(void, evt_debug_begin, (evt_debug_line * line, evt_cap *cap, const evt_topic *topic), )
-        __attribute__((format(printf, 2, 3)))
-        EVT_FUNCTION(void, evt_debug_append, (evt_debug_line * line, const char *format, ...), )
-            EVT_FUNCTION(void, evt_debug_end, (evt_debug_line * line), )
+EVT_FUNCTION(EVT_PRINTF(3) void, evt_debug,
+             (evt_cap * cap, const evt_topic *topic, const char *format, ...), )
+/* The same in several calls. The message appears whole, at evt_debug_end(). */
+EVT_FUNCTION(void, evt_debug_begin, (evt_debug_line * line, evt_cap *cap, const evt_topic *topic), )
+EVT_FUNCTION(EVT_PRINTF(2) void, evt_debug_append, (evt_debug_line * line, const char *format, ...), )
+EVT_FUNCTION(void, evt_debug_end, (evt_debug_line * line), )
 
 #ifdef __cplusplus
 }
@@ -174,14 +176,20 @@ static inline evt_span evt_span_begin(evt_cap *cap, evt_symbol name)
     evt_span span = { name, 0 };
     if (EVT_ENABLED(span_begin)) {
         EVT(cap, span_begin, .name = name);
-        span.begin_tick = cap->last_tick;
+        span.begin_tick = __atomic_load_n(&cap->last_tick, __ATOMIC_RELAXED);
     }
     return span;
 }
 
 static inline void evt_span_end(evt_cap *cap, evt_span span)
 {
-    EVT(cap, span_end, .name = span.name);
+    if (EVT_ENABLED(span_end)) {
+        EVT(cap, span_end, .name = span.name);
+        uint64_t tick = __atomic_load_n(&cap->last_tick, __ATOMIC_RELAXED);
+        if (__builtin_expect(
+                (int64_t)(tick - span.begin_tick) > __atomic_load_n(&cap->span_limit, __ATOMIC_RELAXED), 0))
+            evt_span_overran(span, tick);
+    }
 }
 
 #endif

@@ -11,6 +11,7 @@
 #include "evtrace_chunk.h"
 
 #define EVT_INLINE static inline __attribute__((always_inline, unused))
+#define EVT_PRINTF(at) __attribute__((format(printf, at, (at) + 1)))
 
 #ifdef EVTRACE_DISABLE
 #define EVT_FUNCTION(type, name, parameters, result) \
@@ -26,13 +27,15 @@
 
 enum {
     EVT_KEY_BUSY = 1,
-    EVT_GATE_LAYOUT_SHIFT = 24
+    EVT_GATE_LAYOUT_SHIFT = 24,
+    EVT_INLINE_TEXT = 4096 /* longer text goes out of line */
 };
 
-/* `key` and `last_tick` keep their places in every layout. */
+/* The first three keep their places in every layout. */
 struct evt_cap {
     uint64_t key;
     uint64_t last_tick;
+    int64_t span_limit; /* a span of more ticks may dump the flight recorder */
     struct evt_chunk *chunk;
 };
 
@@ -65,6 +68,7 @@ EVT_PUBLIC extern const uint64_t *const evt_gates;
 /* `fields` is the kind's struct; `size` lets fields be appended to it. Returns a hook's error, or 0. */
 EVT_FUNCTION(int, evt_emit_slowly,
              (evt_cap * cap, uint32_t kind, bool read_clock, const void *fields, size_t size), 0)
+EVT_FUNCTION(void, evt_span_overran, (evt_span span, uint64_t end_tick), )
 
 #ifdef __cplusplus
 }
@@ -132,8 +136,21 @@ EVT_INLINE void evt_close_record(evt_cap *cap, const struct evt_record *record)
     evt_set_key(cap, record->key);
 }
 
-/* For each field type: its C type, whether it must go out of line, and how it is appended. */
-#define EVT_AS_count(X) X(evt_unsigned, 0, EVT_PUT_UNSIGNED)
+EVT_INLINE size_t evt_text_room(evt_text text)
+{
+    return text.data && text.size <= EVT_INLINE_TEXT ? text.size : (size_t)EVT_CHUNK_DATA;
+}
+
+EVT_INLINE uint8_t *evt_put_text(uint8_t *out, evt_text text)
+{
+    out = evt_put_varint(out, (uint64_t)text.size << 1);
+    if (text.data)
+        memcpy(out, text.data, text.size);
+    return out + text.size;
+}
+
+/* For each field type: its C type, whether it is text, the room that it needs, and how it is appended. */
+#define EVT_AS_count(X) X(evt_unsigned, 0, EVT_NUMBER_ROOM, EVT_PUT_UNSIGNED)
 #define EVT_AS_bytes EVT_AS_count
 #define EVT_AS_ns EVT_AS_count
 #define EVT_AS_address EVT_AS_count
@@ -143,14 +160,18 @@ EVT_INLINE void evt_close_record(evt_cap *cap, const struct evt_record *record)
 #define EVT_AS_symbol EVT_AS_count
 #define EVT_AS_reason EVT_AS_count
 #define EVT_AS_state EVT_AS_count
-#define EVT_AS_int(X) X(evt_signed, 0, EVT_PUT_SIGNED)
-#define EVT_AS_transient(X) X(const void *, 0, EVT_PUT_NOTHING)
-#define EVT_AS_text(X) X(evt_text, 1, EVT_PUT_NOTHING)
+#define EVT_AS_int(X) X(evt_signed, 0, EVT_NUMBER_ROOM, EVT_PUT_SIGNED)
+#define EVT_AS_transient(X) X(const void *, 0, EVT_NUMBER_ROOM, EVT_PUT_NOTHING)
+#define EVT_AS_text(X) X(evt_text, 1, EVT_TEXT_ROOM, EVT_PUT_TEXT)
 #define EVT_AS_texts EVT_AS_text
 #define EVT_AS_list EVT_AS_text
-#define EVT_C_TYPE(type, is_text, put) type
-#define EVT_IS_TEXT(type, is_text, put) is_text
-#define EVT_PUT(type, is_text, put) put
+#define EVT_C_TYPE(type, is_text, room, put) type
+#define EVT_IS_TEXT(type, is_text, room, put) is_text
+#define EVT_ROOM(type, is_text, room, put) room
+#define EVT_PUT(type, is_text, room, put) put
+#define EVT_NUMBER_ROOM(value) (size_t) EVT_VARINT_MAX
+#define EVT_TEXT_ROOM(value) (EVT_VARINT_MAX + evt_text_room(value))
+#define EVT_PUT_TEXT(out, value) (out) = evt_put_text(out, value)
 #define EVT_PUT_UNSIGNED(out, value) (out) = evt_put_varint(out, value)
 #define EVT_PUT_SIGNED(out, value) (out) = evt_put_varint(out, evt_zigzag((uint64_t)(int64_t)(value)))
 #define EVT_PUT_NOTHING(out, value) (void)0
@@ -170,11 +191,25 @@ EVT_INLINE void evt_close_record(evt_cap *cap, const struct evt_record *record)
 #undef EVENT
 #undef FIELD
 
+/* Of events with text, only the program's own stay inline: the library keeps labels, and the rest are rare.
+ */
 #define FIELD(type, name) | EVT_AS_##type(EVT_IS_TEXT)
-#define EVENT(id, name, class, sentence, fields) EVT_HAS_TEXT_##name = 0 fields,
+#define EVENT(id, name, class, sentence, fields) \
+    EVT_INLINES_##name = !(0 fields) || EVT_CLASS_##class == EVT_CLASS_USER,
 enum {
 #include "events.def"
 };
+#undef EVENT
+#undef FIELD
+
+#define FIELD(type, name) +EVT_AS_##type(EVT_ROOM)(values.name)
+#define EVENT(id, name, class, sentence, fields) \
+    EVT_INLINE size_t evt_room_##name(struct evt_fields_##name values) \
+    { \
+        (void)values; \
+        return 1 fields; \
+    }
+#include "events.def"
 #undef EVENT
 #undef FIELD
 
@@ -184,8 +219,8 @@ enum {
                                    struct evt_fields_##name values) \
     { \
         struct evt_record record; \
-        if (!EVT_HAS_TEXT_##name && \
-            evt_open_record(cap, gate, read_clock, 1 + sizeof values / 8 * EVT_VARINT_MAX, &record)) { \
+        if (EVT_INLINES_##name && \
+            evt_open_record(cap, gate, read_clock, evt_room_##name(values), &record)) { \
             *record.out++ = (id); \
             fields evt_close_record(cap, &record); \
             return 0; \

@@ -4,10 +4,15 @@
 #include "format.h"
 #include "words.h"
 
+#include <signal.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #define SPACES " \t\r\n"
+#define MIN_SIZE UINT64_C(16384)
+#define MAX_AMOUNT (UINT64_C(1) << 56)
 
 struct flag {
     const char *name;
@@ -71,6 +76,87 @@ static bool apply_out(struct options *options, const char *path)
     return true;
 }
 
+struct unit {
+    const char *name;
+    uint64_t size;
+};
+
+#define BYTE_UNIT(letter, shift) \
+    { letter, 1 << (shift) }, { letter "b", 1 << (shift) }, \
+    { \
+        letter "ib", 1 << (shift) \
+    }
+
+/* Each list ends with an empty entry. */
+static const struct unit byte_units[] = {
+    { "", 1 }, BYTE_UNIT("k", 10), BYTE_UNIT("m", 20), BYTE_UNIT("g", 30), { 0 }
+};
+static const struct unit time_units[] = {
+    { "ns", 1 }, { "us", 1000 }, { "ms", 1000000 }, { "s", 1000000000 }, { 0 }
+};
+static const struct unit no_units[] = { { "", 1 }, { 0 } };
+
+/* A whole number and a unit, in the first `size` bytes. Returns 0 for anything else. */
+static uint64_t parse_amount(const char *text, size_t size, const struct unit *unit)
+{
+    size_t digits = strspn(text, "0123456789");
+    uint64_t number = digits > 0 ? strtoull(text, NULL, 10) : 0;
+    for (; unit->name; unit++)
+        if (strlen(unit->name) == size - digits && strncasecmp(text + digits, unit->name, size - digits) == 0)
+            return number <= MAX_AMOUNT / unit->size ? number * unit->size : 0;
+    return 0;
+}
+
+static bool parse_size(struct options *options, const char *text, size_t size, uint64_t *bytes)
+{
+    *bytes = parse_amount(text, size, byte_units);
+    return *bytes >= MIN_SIZE ||
+           complain(options, "a size is a whole number of bytes, K, M or G, and at least 16K");
+}
+
+static bool apply_ring(struct options *options, const char *size)
+{
+    return parse_size(options, size, strlen(size), &options->ring_size);
+}
+
+static bool apply_rotate(struct options *options, const char *value)
+{
+    const char *keep = strchr(value, ',');
+    options->rotate_keep = keep ? parse_amount(keep + 1, strlen(keep + 1), no_units) : 0;
+    if (keep && options->rotate_keep == 0)
+        return complain(options, "the number of files to keep is a whole number from 1");
+    return parse_size(options, value, strcspn(value, ","), &options->rotate_size);
+}
+
+static bool apply_dump_span(struct options *options, const char *time)
+{
+    options->dump_span_ns = parse_amount(time, strlen(time), time_units);
+    return options->dump_span_ns > 0 ||
+           complain(options, "a time is a whole number above 0 of ns, us, ms or s");
+}
+
+static bool apply_dump_signal(struct options *options, const char *name)
+{
+    static const struct unit signals[] = {
+        { "USR1", SIGUSR1 }, { "USR2", SIGUSR2 }, { "HUP", SIGHUP }, { "QUIT", SIGQUIT }
+    };
+    name = !name ? "USR2" : strncasecmp(name, "SIG", 3) == 0 ? name + 3 : name;
+    for (const struct unit *known = signals; known < signals + COUNT_OF(signals); known++) {
+        if (strcasecmp(name, known->name) == 0) {
+            options->dump_signal = (int)known->size;
+            return true;
+        }
+    }
+    return complain(options, "the signals are USR1, USR2, HUP and QUIT");
+}
+
+static bool apply_clock(struct options *options, const char *name)
+{
+    options->monotonic = strcasecmp(name, "monotonic") == 0;
+    return options->monotonic || strcasecmp(name, "auto") == 0 ||
+           complain(options, "the clocks are auto and monotonic");
+}
+
 #define SWITCH(member) NULL, offsetof(struct options, member)
 
 static const struct flag flags[] = {
@@ -81,6 +167,14 @@ static const struct flag flags[] = {
     { "+trace-time", "", SWITCH(with_time), "put timestamps on those lines" },
     { "+trace-debug", "=CLASSES", apply_topics, 0,
       "also emit the runtime's debug messages of these classes" },
+    { "+trace-ring", "=SIZE", apply_ring, 0,
+      "keep only the latest events, in about SIZE (such as 16M) of disk" },
+    { "+trace-dump-signal", "[=NAME]", apply_dump_signal, 0, "dump the ring on this signal (default USR2)" },
+    { "+trace-dump-span", "=TIME", apply_dump_span, 0,
+      "dump the ring when a span takes longer, such as 50ms" },
+    { "+trace-rotate", "=SIZE[,KEEP]", apply_rotate, 0,
+      "start a new file at about SIZE; keep only the latest KEEP" },
+    { "+trace-clock", "=monotonic", apply_clock, 0, "use the monotonic clock rather than the cycle counter" },
     { "+trace-drop", "", SWITCH(drop), "when the log falls behind, drop and count events rather than wait" },
     { "+trace-help", "", SWITCH(help), "print this and exit" },
 };
@@ -133,6 +227,21 @@ bool flags_parse_words(struct options *options, const char *words)
     return true;
 }
 
+bool flags_check(struct options *options)
+{
+    options->error[0] = '\0';
+    if (options->help)
+        return true;
+    if ((options->ring_size > 0) + (options->rotate_size > 0) + options->to_stderr > 1)
+        return complain(options, "give only one of +trace-ring, +trace-rotate and +trace-stderr");
+    if ((options->dump_signal || options->dump_span_ns) && !options->ring_size)
+        return complain(options, "+trace-dump-%s needs +trace-ring=SIZE",
+                        options->dump_signal ? "signal" : "span");
+    if (options->dump_span_ns && !(flags_classes(options) & EVT_CLASS_USER))
+        return complain(options, "+trace-dump-span needs the class user, which spans belong to");
+    return true;
+}
+
 uint32_t flags_classes(const struct options *options)
 {
     uint32_t classes = options->classes_given || options->topics ? options->classes : EVT_CLASS_DEFAULT;
@@ -145,13 +254,13 @@ void flags_print_help(FILE *out)
 {
     fputs("Tracing flags, on the command line (before any --) or in $EVTRACE:\n", out);
     for (const struct flag *flag = flags; flag < flags + COUNT_OF(flags); flag++)
-        fprintf(out, "  %s%-*s%s\n", flag->name, 26 - (int)strlen(flag->name), flag->value, flag->help);
+        fprintf(out, "  %s%-*s%s\n", flag->name, 28 - (int)strlen(flag->name), flag->value, flag->help);
     fputs("\nClasses; 'default' is those not marked costly, and 'all' is all:\n", out);
 #define PRINT_CLASS(NAME, word, bit, description) \
     if (EVT_CLASS_##NAME & EVT_CLASS_ALL) \
-        fprintf(out, "  %-26s%s\n", #word, description);
+        fprintf(out, "  %-28s%s\n", #word, description);
     EVT_CLASSES(PRINT_CLASS)
     fputs("\nDebug classes:\n", out);
     for (const evt_topic *topic = debug_next_topic(NULL); topic; topic = debug_next_topic(topic))
-        fprintf(out, "  %-26s%s\n", topic->name, topic->description);
+        fprintf(out, "  %-28s%s\n", topic->name, topic->description);
 }

@@ -19,6 +19,12 @@ struct options {
     bool to_stderr;
     bool with_time;
     bool drop;
+    bool monotonic;
+    int dump_signal;
+    uint64_t dump_span_ns;
+    uint64_t ring_size;
+    uint64_t rotate_size;
+    uint64_t rotate_keep; /* 0 keeps all */
     uint32_t classes;
     uint64_t topics; /* a bit for each debug topic */
     char out[PATH_MAX];
@@ -31,6 +37,9 @@ bool flags_is_ours(const char *word);
 bool flags_parse(struct options *options, const char *word);
 /* Words are separated by white space; a backslash keeps the next character. */
 bool flags_parse_words(struct options *options, const char *words);
+
+/* After the last flag: false when some do not go together. */
+bool flags_check(struct options *options);
 
 /* The classes that the flags, taken together, ask for. */
 uint32_t flags_classes(const struct options *options);

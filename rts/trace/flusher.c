@@ -1,11 +1,10 @@
 #include "flusher.h"
 
-#include "header.h"
-#include "labels.h"
-#include "session.h"
+#include "lineage.h"
+#include "opening.h"
+#include "ring.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -13,16 +12,18 @@
 /* The first marks come sooner, each improving the clock's calibration. */
 #define FIRST_PERIOD_NS (4 * NS_PER_MS)
 #define PERIOD_NS (250 * NS_PER_MS)
-/* A writer that is not yet seen to be busy may have read the clock this long ago. */
+/* A mark stays behind events that may be on their way: by this much for a writer that has only just begun
+ * one, */
 #define IN_FLIGHT_NS UINT64_C(20000)
+/* for one that may have been preempted before an EVT_SAME_TIME(), */
+#define RECENT_NS (50 * NS_PER_MS)
+/* and for one that is inside an event. */
+#define BUSY_NS (400 * NS_PER_MS)
 #define LISTED_SIZE (POOL_MAX_CHUNKS * sizeof(struct berth *))
 
 enum {
-    CHECKPOINT_SLOTS = 1 << 20,
-    /* Checkpoints are spaced so that they add little: by the streams that they cut and the bytes that they
-     * take. */
-    SLOTS_PER_STREAM = 4096,
-    SLOTS_PER_RESTATED_BYTE = 256
+    /* In a log of bounded size, marks stop when nothing happens, or they would push the last events out. */
+    MAX_IDLE_MARKS = 4
 };
 
 static uint64_t now_ns(const struct session *session)
@@ -32,96 +33,134 @@ static uint64_t now_ns(const struct session *session)
     return calibration_ns(&session->clock.calibration, clock_tick(&session->clock));
 }
 
-/* Drains closed chunks, and with `cut` open ones too. Returns a time before which nothing is left undrained.
- */
-static uint64_t drain(struct session *session, bool cut)
+/* Drains closed chunks, and with `cut` open ones too. Returns how many it has listed. */
+static size_t drain(struct session *session, bool cut)
 {
     struct flusher *flusher = &session->flusher;
     struct pool *pool = &session->pool;
-    uint64_t cut_ns = cut ? now_ns(session) : 0;
-    uint64_t whole_ns = cut_ns - MIN_OF(cut_ns, IN_FLIGHT_NS);
+    if (cut)
+        flusher->cut_ns = now_ns(session);
     /* Definitions are collected last and written first, so that they precede every use. */
     size_t events = pool_collect(pool, false, cut, flusher->listed);
     size_t count = events + pool_collect(pool, true, true, flusher->listed + events);
+    uint64_t size_before = flusher->sealer->log.size;
     for (size_t i = 0; i < count; i++) {
         struct berth *berth = flusher->listed[(events + i) % count];
         sealer_drain(flusher->sealer, berth);
-        if (berth->seen_busy) {
-            uint64_t last_ns = flusher->sealer->streams[berth->chunk->stream].last_ns;
-            whole_ns = MIN_OF(whole_ns, MAX_OF(last_ns, flusher->cut_ns));
-        }
         if (berth->seen_closed)
             pool_recycle(pool, berth);
         if (pool->waiting && i % 8 == 7)
             os_signal(&pool->freed);
     }
+    flusher->drained_bytes = flusher->sealer->log.size - size_before;
+    /* What waits for the flusher must be small beside a file, or the file would overshoot its size. */
+    if (flusher->rotation.file_size > 0 && !cut && events > 0)
+        pool_limit_backlog(pool, flusher->rotation.file_size / 8 / (flusher->drained_bytes / events + 1));
     if (pool->waiting)
         os_signal(&pool->freed);
-    if (cut)
-        flusher->cut_ns = cut_ns;
-    return whole_ns;
+    if (flusher->sealer->has_losses)
+        pool_visit_open(pool, sealer_note_losses, flusher->sealer);
+    return events;
 }
 
-static void restate(struct session *session, uint64_t time_ns)
+/* Drains everything, and returns a time before which no event is still to come. */
+static uint64_t cut(struct session *session, uint64_t recent_ns)
 {
-    struct sealer *sealer = session->flusher.sealer;
-    uint64_t size = sealer->log.size;
-    sealer->lost_definitions = false;
-    sealer_restate(sealer, ROLE_DEFINITIONS, time_ns, names_restate);
-    sealer_restate(sealer, ROLE_RESTATED, time_ns, labels_restate);
-    uint64_t spacing = MAX_OF((uint64_t)session->pool.streams * SLOTS_PER_STREAM,
-                              (sealer->log.size - size) * SLOTS_PER_RESTATED_BYTE);
-    session->flusher.checkpoint_slots = sealer->slots + MAX_OF(spacing, CHECKPOINT_SLOTS);
+    struct flusher *flusher = &session->flusher;
+    size_t count = drain(session, true);
+    uint64_t cut_ns = flusher->cut_ns;
+    uint64_t lag_ns = IN_FLIGHT_NS;
+    for (size_t i = 0; i < count; i++) {
+        const struct berth *berth = flusher->listed[i];
+        uint64_t quiet_ns = cut_ns - MIN_OF(cut_ns, flusher->sealer->streams[berth->seen_stream].last_ns);
+        if (berth->seen_busy || quiet_ns < recent_ns)
+            lag_ns = MAX_OF(lag_ns, MIN_OF(quiet_ns, BUSY_NS));
+    }
+    flusher->slots_at_cut = flusher->sealer->slots;
+    uint64_t latest_ns = flusher->latest_ns;
+    return MAX_OF(cut_ns - MIN_OF(cut_ns, lag_ns), latest_ns);
 }
 
 static void cut_and_mark(struct session *session)
 {
     struct flusher *flusher = &session->flusher;
     struct sealer *sealer = flusher->sealer;
-    uint64_t whole_ns = drain(session, true);
-    struct mark mark = { MAX_OF(whole_ns, flusher->latest_ns), 0 };
-    if (sealer->slots >= flusher->checkpoint_slots || sealer->lost_definitions)
-        mark.flags = MARK_CHECKPOINT | (restater_request(&flusher->restater) ? MARK_STATES : 0);
+    struct mark mark = { cut(session, RECENT_NS), 0 };
     flusher->latest_ns = mark.time_ns;
-    flusher->slots_at_cut = sealer->slots;
+    flusher->idle_marks = sealer->log.size == flusher->size_at_mark ? flusher->idle_marks + 1 : 0;
+    if (flusher->rotation.file_size > 0 && flusher->idle_marks > MAX_IDLE_MARKS && !sealer->has_losses)
+        return;
+    /* A reader that starts one checkpoint early must find every event from this one's time on. */
+    if ((sealer->slots >= flusher->checkpoint_slots || sealer->lost_definitions) &&
+        mark.time_ns >= flusher->checkpoint_cut_ns)
+        mark.flags = MARK_CHECKPOINT | (restater_request(&flusher->restater) ? MARK_STATES : 0);
     sealer_mark(sealer, mark);
-    if (mark.flags)
-        restate(session, mark.time_ns);
+    if (mark.flags) {
+        flusher->checkpoint_cut_ns = flusher->cut_ns;
+        opening_restate_names(session, mark.time_ns);
+    }
+    flusher->size_at_mark = sealer->log.size;
 }
 
-/* True when the program's threads have all left by pthread_exit(), so that only ours keep the process alive.
- */
-static bool program_is_gone(const struct flusher *flusher)
+static void rotate(struct session *session)
 {
-    char status[1024] = "";
-    int fd = open("/proc/self/stat", O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    ssize_t size = read(fd, status, sizeof status - 1);
-    close(fd);
-    const char *field = size > 0 ? strrchr(status, ')') : NULL;
-    if (!field || field[2] != 'Z')
-        return false;
-    for (int skipped = 0; field && skipped < 18; skipped++)
-        field = strchr(field + 1, ' ');
-    return field && strtol(field, NULL, 10) <= 2 + flusher->restater.started;
+    struct flusher *flusher = &session->flusher;
+    uint64_t start_ns = cut(session, 0);
+    /* Readers put files in order by their starts. */
+    start_ns = MAX_OF(start_ns, rotation_segment(&flusher->rotation, flusher->rotation.number)->start_ns + 1);
+    flusher->latest_ns = start_ns;
+    flusher->checkpoint_cut_ns = flusher->cut_ns;
+    if (sealer_mark(flusher->sealer, (struct mark){ start_ns, 0 }))
+        rotation_advance(session, start_ns);
+}
+
+static void serve_dumps(struct session *session)
+{
+    struct dumps *dumps = &session->flusher.dumps;
+    uint32_t asked = dumps->asked;
+    if (asked == dumps->done)
+        return;
+    cut_and_mark(session);
+    dumps_answer(dumps, asked, ring_dump(session, session->flusher.cut_ns));
 }
 
 static void end_log(struct session *session)
 {
     struct sealer *sealer = session->flusher.sealer;
     struct held *buffers = &session->pool.file;
-    restater_stop(&session->flusher.restater);
+    serve_dumps(session);
     drain(session, true);
     uint64_t end_ns = now_ns(session);
     bool ended = sealer_end(sealer, end_ns);
     pool_retire(&session->pool);
     /* On a full disk the buffers' space makes room for the end. */
     if (!ended && buffers->is_open && ftruncate(held_fd(buffers), 0) == 0)
-        sealer_end(sealer, end_ns);
+        ended = sealer_end(sealer, end_ns);
     held_unlink(buffers);
     held_close(buffers);
+    if (ended && session->flusher.rotation.is_ring)
+        ring_finish(session, end_ns);
     logfile_close(&sealer->log, false);
+}
+
+/* As libc does in a program's last thread. The flusher stays, to take the events of the exit handlers. */
+static void *exit_for_program(void *unused)
+{
+    (void)unused;
+    sigset_t none;
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, NULL);
+    exit(0);
+}
+
+static void keep_time(struct session *session, uint64_t period_ns)
+{
+    struct flusher *flusher = &session->flusher;
+    clock_steer(&session->clock, period_ns);
+    pool_set_clock(&session->pool, &session->clock.calibration, flusher->cut_ns);
+    pthread_t thread;
+    if (session_starter_has_exited() && lineage_only_ours_remain(1 + flusher->restater.started))
+        os_spawn(&thread, "evtrace-exit", exit_for_program, NULL);
 }
 
 static void *run(void *argument)
@@ -137,22 +176,19 @@ static void *run(void *argument)
         bool is_due = monotonic_ns >= due_ns;
         pool_grow_if_short(&session->pool);
         if (is_due || flushes != flusher->flushes_done ||
-            flusher->sealer->slots - flusher->slots_at_cut >= CHECKPOINT_SLOTS)
+            flusher->sealer->slots - flusher->slots_at_cut >= FLUSHER_CHECKPOINT_SLOTS)
             cut_and_mark(session);
         else
             drain(session, false);
-        if (flushes != flusher->flushes_done) {
-            flusher->flushes_done = flushes - 1;
-            os_signal(&flusher->flushes_done);
-        }
+        serve_dumps(session);
+        if (rotation_is_due(session, flusher->drained_bytes) && !dumps_are_pending(&flusher->dumps))
+            rotate(session);
+        if (flushes != flusher->flushes_done)
+            os_publish(&flusher->flushes_done, flushes);
         if (is_due) {
             period_ns = MIN_OF(4 * period_ns, PERIOD_NS);
             due_ns = monotonic_ns + period_ns;
-            clock_steer(&session->clock, period_ns);
-            pool_set_clock(&session->pool, &session->clock.calibration, flusher->cut_ns);
-            /* As the last thread, this one then runs the program's exit handlers, as libc would have. */
-            if (session_starter_has_exited() && program_is_gone(flusher))
-                break;
+            keep_time(session, period_ns);
         }
         /* Writers wake this thread only as the count of closed chunks passes a mark, which it may have
          * missed. */
@@ -163,43 +199,37 @@ static void *run(void *argument)
     return NULL;
 }
 
-bool flusher_begin_log(struct session *session)
-{
-    struct evlog_process process = { .origin = "evtrace",
-                                     .program = program_invocation_short_name,
-                                     .clock = clock_name(&session->clock),
-                                     .buffers = session->pool.in_file ? "file" : "anonymous",
-                                     .pid = (uint64_t)getpid(),
-                                     .wall_ns = session->clock.wall_ns,
-                                     .classes = session->classes };
-    struct header header = { .process_count = 1, .processes = &process, .with_builtin_types = true };
-    memcpy(header.run_id, session->run_id, FORMAT_RUN_ID_SIZE);
-    size_t size = 0;
-    uint8_t *bytes = header_pack(&header, &size);
-    bool written = bytes && logfile_write(&session->flusher.sealer->log, bytes, size, 0);
-    free(bytes);
-    clock_calibrate(&session->clock);
-    pool_set_clock(&session->pool, &session->clock.calibration, 0);
-    if (written)
-        restate(session, 0);
-    return written;
-}
-
-bool flusher_start(struct session *session)
+bool flusher_start(struct session *session, bool replaces)
 {
     struct flusher *flusher = &session->flusher;
+    if (!opening_write_header(session, &flusher->sealer->log,
+                              &(struct segment){ .classes = session->classes }))
+        return false;
+    rotation_begin(session, replaces);
+    if (flusher->rotation.file_size > 0)
+        pool_limit_backlog(&session->pool, flusher->rotation.file_size / 8 / EVT_CHUNK_SIZE);
+    clock_calibrate(&session->clock);
+    pool_set_clock(&session->pool, &session->clock.calibration, 0);
+    dumps_begin(session);
+    opening_restate_names(session, 0);
     flusher->listed = os_map(LISTED_SIZE);
     return flusher->listed && os_spawn(&flusher->thread, "evtrace-flush", run, session);
 }
 
+bool flusher_await(struct session *session, _Atomic uint32_t *done, uint32_t ticket)
+{
+    int saved_errno = errno;
+    for (uint32_t seen = *done; (int32_t)(ticket - seen) > 0 && !session->pool.retired; seen = *done)
+        os_wait(done, seen, 10 * NS_PER_MS);
+    errno = saved_errno;
+    return (int32_t)(ticket - *done) <= 0;
+}
+
 void flusher_flush(struct session *session)
 {
-    struct flusher *flusher = &session->flusher;
-    uint32_t mine = ++flusher->flushes_asked;
+    uint32_t ticket = ++session->flusher.flushes_asked;
     os_signal(&session->pool.work);
-    for (uint32_t done = flusher->flushes_done; (int32_t)(mine - done) > 0 && !session->pool.retired;
-         done = flusher->flushes_done)
-        os_wait(&flusher->flushes_done, done, 10 * NS_PER_MS);
+    flusher_await(session, &session->flusher.flushes_done, ticket);
 }
 
 void flusher_stop(struct session *session)
@@ -207,8 +237,7 @@ void flusher_stop(struct session *session)
     struct flusher *flusher = &session->flusher;
     flusher->stopping = true;
     os_signal(&session->pool.work);
-    if (!pthread_equal(flusher->thread, pthread_self()))
-        pthread_join(flusher->thread, NULL);
+    pthread_join(flusher->thread, NULL);
     munmap(flusher->listed, LISTED_SIZE);
     sealer_destroy(flusher->sealer);
 }

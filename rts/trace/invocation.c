@@ -5,16 +5,16 @@
 #include "os.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
+#include <sys/single_threaded.h>
 #include <unistd.h>
 
-/* Tells descendants, which inherit $EVTRACE, that its output file is spoken for. */
+/* Tells descendants, which may get the same flags, that the output file is spoken for. */
 #define CLAIM_VARIABLE "EVTRACE_CLAIMED"
 
-/* One byte over the limit, so that arguments beyond it are marked as cut. */
-static char arguments[EVT_MAX_TEXT + 1];
+/* Over the limit, so that arguments beyond it are marked as cut. */
+static char arguments[EVT_MAX_TEXT + 2];
 static size_t arguments_size;
 
 bool invocation_take_flags(struct options *options, int *argc, char **argv)
@@ -45,22 +45,16 @@ bool invocation_take_flags(struct options *options, int *argc, char **argv)
 
 void invocation_keep_arguments(int argc, char **argv)
 {
+    if (!argv && arguments_size == 0)
+        arguments_size = os_read_text("/proc/self/cmdline", arguments, sizeof arguments);
+    if (!argv)
+        return;
     arguments_size = 0;
     for (int i = 0; i < argc; i++) {
         size_t size = MIN_OF(strlen(argv[i]) + 1, sizeof arguments - arguments_size);
         memcpy(arguments + arguments_size, argv[i], size);
         arguments_size += size;
     }
-}
-
-static void read_arguments(void)
-{
-    int fd = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return;
-    ssize_t size = read(fd, arguments, sizeof arguments);
-    arguments_size = (size_t)MAX_OF(size, 0);
-    close(fd);
 }
 
 /* A folder's own percent signs are doubled, so that they are not taken for %p. */
@@ -78,11 +72,13 @@ static void make_absolute(const char *name, char path[PATH_MAX])
         memmove(path, joined, strlen(joined) + 1);
 }
 
-bool invocation_claim_out(char out[PATH_MAX])
+bool invocation_claim_out(char out[PATH_MAX], bool from_arguments)
 {
     static bool claimed_here;
     const char *words = getenv("EVTRACE");
-    bool is_inheritable = out[0] && words && strstr(words, "+trace-out=");
+    /* Changing the environment is a risk once there are threads, so then it takes $EVTRACE to warrant it. */
+    bool is_inheritable =
+        out[0] && ((words && strstr(words, "+trace-out=")) || (from_arguments && __libc_single_threaded));
     make_absolute(out, out);
     if (!is_inheritable || claimed_here)
         return false;
@@ -93,8 +89,22 @@ bool invocation_claim_out(char out[PATH_MAX])
     return false;
 }
 
+/* Such as /dev/stdout or /dev/fd/63, beside which no log belongs. */
+static bool is_system_path(const char *path)
+{
+    return (strncmp(path, "/dev/", 5) == 0 && strncmp(path, "/dev/shm/", 9) != 0) ||
+           strncmp(path, "/proc/", 6) == 0;
+}
+
 enum logfile_naming invocation_log_path(const char *out, bool is_descendant, char path[PATH_MAX])
 {
+    char folder[PATH_MAX] = "";
+    if (strcmp(out, "/dev/null") == 0) {
+        is_descendant = false;
+    } else if (is_descendant && is_system_path(out)) {
+        make_absolute("", folder);
+        out = folder;
+    }
     bool has_pid = false;
     char *end = path;
     const char *limit = path + PATH_MAX - 48;
@@ -117,16 +127,18 @@ enum logfile_naming invocation_log_path(const char *out, bool is_descendant, cha
     return LOGFILE_FRESH;
 }
 
-void invocation_announce(uint64_t wall_ns)
+static void tell(emission_sink *sink, void *context, uint32_t kind, const evt_value *values)
 {
-    evt_cap *global = evt_cap_global();
-    if (arguments_size == 0)
-        read_arguments();
-    EVT(global, program_args, .args = evt_bytes(arguments, arguments_size));
+    sink(context, &(struct emission){ kind, &schema_builtin[kind], values });
+}
+
+void invocation_tell(uint64_t wall_ns, emission_sink *sink, void *context)
+{
+    tell(sink, context, EVT_KIND_program_args, &(evt_value){ .text = evt_bytes(arguments, arguments_size) });
     /* Under a caller's clock a log must repeat exactly from run to run. */
     if (wall_ns == 0)
         return;
-    EVT(global, process_id, .pid = (uint64_t)getpid());
-    wall_ns = os_clock_ns(CLOCK_REALTIME);
-    EVT(global, wall_clock, .seconds = wall_ns / NS_PER_S, .nanoseconds = wall_ns % NS_PER_S);
+    tell(sink, context, EVT_KIND_process_id, &(evt_value){ .u = (uint64_t)getpid() });
+    tell(sink, context, EVT_KIND_wall_clock,
+         (evt_value[]){ { .u = wall_ns / NS_PER_S }, { .u = wall_ns % NS_PER_S } });
 }

@@ -1,6 +1,7 @@
 #include "logfile.h"
 
-#include "format.h"
+#include "family.h"
+#include "lineage.h"
 #include "os.h"
 
 #include <errno.h>
@@ -36,11 +37,9 @@ static bool open_fresh(struct logfile *log, const char *path, bool with_pid)
 {
     char stem[PATH_MAX];
     snprintf(stem, sizeof stem, with_pid ? "%s.%d" : "%s", path, getpid());
-    size_t size = strlen(stem);
-    const char *suffix = size > 6 && strcmp(stem + size - 6, ".evlog") == 0 ? ".evlog" : "";
-    for (int number = 0; number < MAX_NUMBER; number++) {
-        char numbered[PATH_MAX + 32];
-        snprintf(numbered, sizeof numbered, "%.*s.%d%s", (int)(size - strlen(suffix)), stem, number, suffix);
+    for (uint64_t number = 0; number < MAX_NUMBER; number++) {
+        char numbered[FAMILY_PATH_SIZE];
+        family_name(numbered, stem, "", 1, number);
         if (held_open(&log->file, number ? numbered : stem, O_RDWR | O_CREAT | O_EXCL) && take_lock(log))
             return true;
         if (!log->file.is_open && errno != EEXIST)
@@ -57,17 +56,42 @@ static bool holds_a_log(const struct logfile *log)
     return size >= 0 && memcmp(magic, FORMAT_MAGIC, (size_t)size) == 0;
 }
 
+/* As after exec(), in a program that starts itself, or at a second start. */
+static bool is_of_this_run(const struct logfile *log)
+{
+    struct kin kin;
+    struct timespec written = log->file.identity.st_mtim;
+    return family_identify(log->file.fd, &kin) &&
+           lineage_includes(kin.pid, (uint64_t)written.tv_sec * NS_PER_S + (uint64_t)written.tv_nsec);
+}
+
+/* Why the open file must stay, or NULL. */
+static const char *obstacle_to_replacing(const struct logfile *log)
+{
+    return !take_lock(log)       ? "is being written by another process"
+           : !holds_a_log(log)   ? "is not a log"
+           : is_of_this_run(log) ? "holds an earlier log of this run"
+                                 : NULL;
+}
+
+void logfile_remove_finished(const char *path)
+{
+    struct logfile log;
+    if (!held_open(&log.file, path, O_RDWR | O_NOFOLLOW))
+        return;
+    if (take_lock(&log) && holds_a_log(&log))
+        held_unlink(&log.file);
+    held_close(&log.file);
+}
+
 static bool open_replacing(struct logfile *log, const char *path)
 {
-    const char *obstacle = "keeps changing";
+    const char *obstacle = NULL;
     for (int try = 0; try < 8; try++) {
         if (!held_open(&log->file, path, O_RDWR | O_CREAT))
             return false;
-        bool is_live = !take_lock(log);
-        if (is_live || !holds_a_log(log)) {
-            obstacle = is_live ? "is being written by another process" : "is not a log";
+        if ((obstacle = obstacle_to_replacing(log)))
             break;
-        }
         /* A new file, rather than a truncated one, lets a reader of the old log finish. */
         struct stat entry;
         if (held_is_at_path(&log->file) && lstat(path, &entry) == 0) {
@@ -81,7 +105,7 @@ static bool open_replacing(struct logfile *log, const char *path)
     held_close(&log->file);
     if (!open_fresh(log, path, true))
         return false;
-    os_warn("%s %s, so the log goes to %s", path, obstacle, log->file.path);
+    os_warn("%s %s, so the log goes to %s", path, obstacle ? obstacle : "keeps changing", log->file.path);
     return true;
 }
 
@@ -93,6 +117,25 @@ static bool open_pipe(struct logfile *log, const char *path)
             return false;
         poll(NULL, 0, FIFO_RETRY_MS);
     }
+    return true;
+}
+
+/* A mapping keeps the lock alive even if the program closes the descriptor. */
+static void pin_lock(struct logfile *log)
+{
+    void *pin = mmap(NULL, 1, PROT_NONE, MAP_SHARED, log->file.fd, 0);
+    if (pin != MAP_FAILED && madvise(pin, 1, MADV_DONTFORK) == 0)
+        log->pin = pin;
+}
+
+bool logfile_create(struct logfile *log, const char *path)
+{
+    *log = (struct logfile){ .is_regular = true, .warned = true };
+    unlink(path);
+    if (!held_open(&log->file, path, O_RDWR | O_CREAT | O_EXCL))
+        return false;
+    take_lock(log);
+    pin_lock(log);
     return true;
 }
 
@@ -110,10 +153,8 @@ bool logfile_open(struct logfile *log, const char *path, enum logfile_naming nam
         held_close(&log->file);
         return false;
     }
-    /* A mapping keeps the lock alive even if the program closes the descriptor. */
-    void *pin = log->is_regular ? mmap(NULL, 1, PROT_NONE, MAP_SHARED, log->file.fd, 0) : MAP_FAILED;
-    if (pin != MAP_FAILED && madvise(pin, 1, MADV_DONTFORK) == 0)
-        log->pin = pin;
+    if (log->is_regular)
+        pin_lock(log);
     return true;
 }
 

@@ -12,7 +12,8 @@
 #include <stdint.h>
 
 enum logfile_naming {
-    LOGFILE_REPLACE, /* a finished log at the path gives way; a live one, or any other file, does not */
+    LOGFILE_REPLACE, /* a finished log at the path gives way; a live one, one of this run, or another file
+                        does not */
     LOGFILE_FRESH,   /* the path, numbered if it is taken */
     LOGFILE_DERIVED  /* PATH.PID, numbered if it is taken */
 };
@@ -28,6 +29,12 @@ struct logfile {
 
 /* `path` is absolute. Reports a failure. */
 bool logfile_open(struct logfile *log, const char *path, enum logfile_naming naming);
+
+/* Makes a file of the tracer's own naming, in place of any leftover. Failures, also later, only set errno. */
+bool logfile_create(struct logfile *log, const char *path);
+
+/* Removes the file if it is a log that nobody is writing. */
+void logfile_remove_finished(const char *path);
 
 /* Leaves `reserve` bytes free below the process's file size limit. The first failure is reported. */
 bool logfile_write(struct logfile *log, const void *bytes, size_t size, uint64_t reserve);

@@ -157,6 +157,14 @@ static const char *parse_fields(evt_type *type, char *list)
                                               : schema_spec_fault(&type->spec);
 }
 
+static uint32_t plain_bound(const struct type_spec *spec)
+{
+    for (uint32_t i = 0; i < spec->field_count; i++)
+        if (spec->fields[i].type == EVT_FIELD_int || EVT_FIELD_IS_TEXT(spec->fields[i].type))
+            return 0;
+    return (spec->field_count + 1) * EVT_VARINT_MAX;
+}
+
 /* Returns the type that is in force under this name, which is `type` if that was added. */
 static evt_type *add_type(evt_type *type, const char **fault)
 {
@@ -188,6 +196,7 @@ const evt_type *evt_declare(const char *name, const char *fields)
     stpcpy(list, fields);
     type->spec = (struct type_spec){ strings, EVT_CLASS_USER, 0, type->fields, NULL };
     const char *fault = parse_fields(type, list);
+    type->plain_bound = plain_bound(&type->spec);
     evt_type *in_force = NULL;
     if (!fault && (type->built = schema_build(&type->spec))) {
         lock_take(&caps_shared_lock);

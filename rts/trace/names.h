@@ -9,6 +9,8 @@
 
 struct evt_type {
     uint32_t tag;
+    uint32_t plain_bound; /* the most bytes that an event takes, if all its fields are stored as they are;
+                             else 0 */
     struct type_spec spec;
     struct field_spec fields[EVT_MAX_FIELDS];
     const struct type *built;

@@ -3,6 +3,7 @@
 #include "format.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <poll.h>
@@ -35,6 +36,12 @@ void os_wait(_Atomic uint32_t *word, uint32_t seen, uint64_t timeout_ns)
 void os_signal(_Atomic uint32_t *word)
 {
     atomic_fetch_add(word, 1);
+    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX);
+}
+
+void os_publish(_Atomic uint32_t *word, uint32_t value)
+{
+    *word = value;
     syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX);
 }
 
@@ -103,6 +110,25 @@ void os_discard_write_signal(void)
     if (error == EPIPE || error == EFBIG)
         sigtimedwait(&raised, NULL, &(struct timespec){ 0 });
     errno = error;
+}
+
+size_t os_read_text(const char *path, char *text, size_t room)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t size = fd < 0 ? 0 : read(fd, text, room - 1);
+    if (fd >= 0)
+        close(fd);
+    size = MAX_OF(size, 0);
+    text[size] = '\0';
+    return (size_t)size;
+}
+
+void os_await_stderr(void)
+{
+    /* Not through libc, where it would be a point of cancellation. */
+    while (syscall(SYS_ppoll, &(struct pollfd){ STDERR_FILENO, POLLOUT, 0 }, 1, NULL, NULL, 0) < 0 &&
+           errno == EINTR)
+        ;
 }
 
 void os_write_stderr(const char *text, size_t size)

@@ -18,6 +18,8 @@ uint64_t os_clock_ns(clockid_t clock);
 void os_wait(_Atomic uint32_t *word, uint32_t seen, uint64_t timeout_ns);
 /* Advances `*word` and wakes all who wait on it. */
 void os_signal(_Atomic uint32_t *word);
+/* Sets `*word` and wakes all who wait on it. */
+void os_publish(_Atomic uint32_t *word, uint32_t value);
 
 /* Held with all signals blocked and cancellation off, so a handler never waits for its own thread. Starts
  * zeroed. */
@@ -41,6 +43,11 @@ bool os_spawn(pthread_t *thread, const char *name, void *(*run)(void *), void *a
 /* After a failed write, with signals blocked: keeps its SIGPIPE or SIGXFSZ from reaching the program. */
 void os_discard_write_signal(void);
 
+/* Reads the start of a small file, and returns the size. The text ends in NUL, and is empty on failure. */
+size_t os_read_text(const char *path, char *text, size_t room);
+
+/* Waits for room with signals as they are, so that a program held up by a pager can be interrupted. */
+void os_await_stderr(void);
 /* The caller has signals blocked. */
 void os_write_stderr(const char *text, size_t size);
 

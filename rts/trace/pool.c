@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 enum {
@@ -19,16 +20,27 @@ enum {
     /* Waking the flusher costs microseconds, so it waits for this many chunks. */
     WAKE_AT = 8,
     MAX_SPARE = 64,
-    MIN_FILE_CHUNKS = 4
+    MIN_FILE_CHUNKS = 4,
+    MIN_BACKLOG = 2,
+    BALLAST_SIZE = 8192
 };
 
 #define FULL_SLAB ((size_t)POOL_SLAB_CHUNKS * EVT_CHUNK_SIZE)
+
+/* On a disk that is nearly full, most of the space is left to the log and to the program. */
+static bool can_spare(int fd, uint64_t offset, uint64_t size)
+{
+    struct statvfs disk;
+    return fd >= 0 && offset + size <= logfile_size_limit() &&
+           (fstatvfs(fd, &disk) != 0 || disk.f_blocks == 0 ||
+            offset + 2 * size <= disk.f_bavail * disk.f_frsize);
+}
 
 /* The space is reserved first: a store to a page that the disk has no room for would raise SIGBUS. */
 static void *map_file(struct pool *pool, uint64_t offset, size_t size)
 {
     int fd = held_fd(&pool->file);
-    if (fd < 0 || offset + size > logfile_size_limit())
+    if (!can_spare(fd, offset, size))
         return NULL;
     void *start = fallocate(fd, 0, (off_t)offset, (off_t)size) == 0
                       ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)offset)
@@ -87,8 +99,12 @@ static bool open_file(struct pool *pool, const char *log_path)
     if (pool->header)
         munmap(pool->header, BUFFER_HEADER_SIZE);
     pool->header = NULL;
-    held_unlink(&pool->file);
-    held_close(&pool->file);
+    /* A little space is held all the same, so that the log can tell its losses should the disk fill up. */
+    int fd = held_fd(&pool->file);
+    if (ftruncate(fd, 0) != 0 || !can_spare(fd, 0, BALLAST_SIZE) || fallocate(fd, 0, 0, BALLAST_SIZE) != 0) {
+        held_unlink(&pool->file);
+        held_close(&pool->file);
+    }
     return false;
 }
 
@@ -96,6 +112,7 @@ bool pool_open(struct pool *pool, const char *log_path, const uint8_t run_id[FOR
 {
     if (!(pool->berths = os_map(POOL_MAX_CHUNKS * sizeof *pool->berths)))
         return false;
+    pool->max_closed = UINT32_MAX;
     pool->in_file = log_path && open_file(pool, log_path);
     if (!pool->in_file)
         return add_anonymous_chunks(pool);
@@ -119,6 +136,8 @@ void pool_set_clock(struct pool *pool, const struct calibration *calibration, ui
 /* The lowest free chunk is the likeliest to be in the cache. */
 static struct berth *try_claim(struct pool *pool)
 {
+    if (pool->closed >= pool->max_closed)
+        return NULL;
     for (uint32_t i = 0, count = pool->count; i < count; i++) {
         uint32_t expected = FREE;
         /* Pairs with the store in pool_recycle(): the flusher is done with these bytes. */
@@ -154,7 +173,8 @@ void pool_switch(struct pool *pool, struct berth *previous, struct berth *next)
     next->ticket = pool->tickets++;
     next->state = OPEN;
     uint32_t spare = pool->count - MIN_OF(pool->count, pool->streams);
-    if (closed == MIN_OF(WAKE_AT, spare / 2) || (!previous && spare < WAKE_AT))
+    uint32_t most = pool->max_closed;
+    if (closed == MIN_OF(WAKE_AT, MIN_OF(spare, most) / 2) || (!previous && spare < WAKE_AT))
         os_signal(&pool->work);
 }
 
@@ -181,6 +201,7 @@ size_t pool_collect(struct pool *pool, bool definitions, bool with_open, struct 
         if (state < (with_open ? OPEN : CLOSED) || berth->ticket >= tickets ||
             (berth->chunk->role == ROLE_DEFINITIONS) != definitions)
             continue;
+        berth->seen_stream = berth->chunk->stream;
         berth->seen_closed = state == CLOSED;
         berth->seen_busy = __atomic_load_n(&berth->writer->key, __ATOMIC_ACQUIRE) == EVT_KEY_BUSY;
         /* Pairs with the release in evt_close_record() and chunk_append(). */
@@ -211,6 +232,18 @@ void pool_grow_if_short(struct pool *pool)
         os_warn("out of memory for buffers; events are being lost");
         pool->retired = true;
     }
+}
+
+void pool_limit_backlog(struct pool *pool, uint64_t chunks)
+{
+    pool->max_closed = (uint32_t)MAX_OF(MIN_OF(chunks, UINT32_MAX), MIN_BACKLOG);
+}
+
+void pool_visit_open(struct pool *pool, void (*visit)(void *context, struct evt_chunk *chunk), void *context)
+{
+    for (struct berth *berth = pool->berths; berth < pool->berths + pool->count; berth++)
+        if (berth->state >= OPEN)
+            visit(context, berth->chunk);
 }
 
 void pool_retire(struct pool *pool)

@@ -28,6 +28,7 @@ struct berth {
     uint64_t drained_cursor;
     uint64_t drained_ticks;
     uint64_t seen_cursor;
+    uint32_t seen_stream;
     bool seen_closed;
     bool seen_busy;
 };
@@ -39,6 +40,7 @@ struct pool {
     _Atomic uint32_t count;
     _Atomic uint32_t streams;
     _Atomic uint32_t closed;
+    _Atomic uint32_t max_closed; /* writers wait rather than close more */
     _Atomic uint32_t waiting;
     _Atomic uint32_t work;  /* signalled for the flusher */
     _Atomic uint32_t freed; /* signalled for writers */
@@ -60,6 +62,8 @@ void pool_switch(struct pool *pool, struct berth *previous, struct berth *next);
 size_t pool_collect(struct pool *pool, bool definitions, bool with_open, struct berth **out);
 void pool_recycle(struct pool *pool, struct berth *berth);
 void pool_grow_if_short(struct pool *pool);
+void pool_limit_backlog(struct pool *pool, uint64_t chunks);
+void pool_visit_open(struct pool *pool, void (*visit)(void *context, struct evt_chunk *chunk), void *context);
 
 /* Parts the chunks from the file, which stays for the caller to remove or close, and releases waiting
  * writers. */

@@ -39,14 +39,15 @@ static bool write_block(struct sealer *sealer, struct block_head head, const uin
     head.cap = stream->cap;
     head.role = stream->role;
     head.position = stream->position;
-    head.lost = stream->unwritten + stream->dropped;
+    head.lost = stream->unwritten + stream->dropped - stream->earlier;
     stream->position += head.slots;
     size_t size = sealer->log.is_broken
                       ? 0
                       : block_pack(sealer->zstd, BLOCK_FAST, &head, sealer->planes, data, sealer->out);
     if (size == 0 || !logfile_write(&sealer->log, sealer->out, size, reserve))
         return false;
-    stream->reported = head.lost;
+    stream->reported = stream->earlier + head.lost;
+    sealer->event_bytes += stream->role == ROLE_EVENTS ? size : 0;
     return true;
 }
 
@@ -70,6 +71,13 @@ static uint64_t seal(struct sealer *sealer, const struct evt_chunk *chunk, uint6
     return sum.ticks;
 }
 
+void sealer_note_losses(void *context, struct evt_chunk *chunk)
+{
+    /* Readers add `dropped`, modulo 2^64, and get the losses since this file began. */
+    const struct stream_account *stream = &((struct sealer *)context)->streams[chunk->stream];
+    __atomic_store_n(&chunk->unwritten, stream->unwritten - stream->earlier, __ATOMIC_RELAXED);
+}
+
 void sealer_drain(struct sealer *sealer, struct berth *berth)
 {
     struct evt_chunk *chunk = berth->chunk;
@@ -90,37 +98,37 @@ void sealer_drain(struct sealer *sealer, struct berth *berth)
         sealer->slots += (berth->seen_cursor >> 32) - (berth->drained_cursor >> 32);
         sealer->latest_ns = MAX_OF(sealer->latest_ns, stream->last_ns);
         berth->drained_cursor = berth->seen_cursor;
+        sealer_note_losses(sealer, chunk);
         chunk->drained = (uint32_t)(berth->seen_cursor >> 32);
     }
-    __atomic_store_n(&chunk->unwritten, stream->unwritten, __ATOMIC_RELAXED);
     /* A writer drops only once its chunk is full, so these come after everything in it. */
     stream->dropped = MAX_OF(stream->dropped, __atomic_load_n(&chunk->dropped, __ATOMIC_RELAXED));
+    sealer->has_losses |= stream->dropped + stream->unwritten > 0;
 }
 
-static void flush_own(struct sealer *sealer)
+void sealer_end_restating(struct sealer *sealer)
 {
     if (sealer->own.cursor)
         seal(sealer, &sealer->own, 0, sealer->own.cursor, sealer->own.base_tick);
     sealer->own.cursor = 0;
 }
 
-static void append_own(void *context, const struct emission *emission)
+void sealer_restate(void *context, const struct emission *emission)
 {
     struct sealer *sealer = context;
     if (!chunk_has_room(&sealer->own, 2, emission_bound(emission)))
-        flush_own(sealer);
+        sealer_end_restating(sealer);
     chunk_append(&sealer->own, 0, emission);
 }
 
-void sealer_restate(struct sealer *sealer, enum stream_role role, uint64_t time_ns,
-                    void (*restate)(emission_sink *sink, void *context))
+void *sealer_begin_restating(struct sealer *sealer, enum stream_role role, uint64_t time_ns)
 {
+    sealer_end_restating(sealer);
     sealer->own.stream = SEALER_FIRST_OWN_STREAM + (role == ROLE_RESTATED);
     sealer->own.base_tick = time_ns;
     sealer->streams[sealer->own.stream].cap = EVT_NO_CAP;
     sealer->streams[sealer->own.stream].role = (uint8_t)role;
-    restate(append_own, sealer);
-    flush_own(sealer);
+    return sealer;
 }
 
 static bool report_losses(struct sealer *sealer, uint64_t time_ns, uint64_t reserve)
@@ -138,20 +146,56 @@ static bool report_losses(struct sealer *sealer, uint64_t time_ns, uint64_t rese
     return all_told;
 }
 
-void sealer_mark(struct sealer *sealer, struct mark mark)
+bool sealer_mark(struct sealer *sealer, struct mark mark)
 {
     if (!report_losses(sealer, mark.time_ns, reserve_for_end(sealer)))
-        return;
+        return false;
     uint64_t offset = sealer->log.size;
-    if (logfile_write(&sealer->log, sealer->out, part_put_mark(sealer->out, mark), reserve_for_end(sealer)) &&
-        (mark.flags & MARK_CHECKPOINT))
+    if (!logfile_write(&sealer->log, sealer->out, part_put_mark(sealer->out, mark), reserve_for_end(sealer)))
+        return false;
+    if (mark.flags & MARK_CHECKPOINT)
         checkpoints_add(&sealer->index, mark, offset);
+    return true;
+}
+
+static bool write_end(struct sealer *sealer, struct logfile *log, const struct checkpoints *index,
+                      uint64_t time_ns)
+{
+    struct mark end = { MAX_OF(time_ns, sealer->latest_ns), 0 };
+    return logfile_write(log, sealer->out, part_put_end(sealer->out, end, index), 0) ||
+           logfile_write(log, sealer->out, part_put_end(sealer->out, end, NULL), 0);
+}
+
+void sealer_set_aside(struct sealer *sealer, struct sealer_file *previous)
+{
+    previous->log = sealer->log;
+    previous->index = sealer->index;
+    previous->lost_definitions = sealer->lost_definitions;
+    memcpy(previous->own, &sealer->streams[SEALER_FIRST_OWN_STREAM], sizeof previous->own);
+    sealer->index.count = sealer->index.thinning = 0;
+    sealer->index.seen = 0;
+}
+
+void sealer_move_on(struct sealer *sealer, struct sealer_file *previous, uint64_t time_ns)
+{
+    sealer->log.warned = previous->log.warned;
+    for (uint32_t id = 0; id < sealer->stream_limit; id++)
+        sealer->streams[id].earlier = sealer->streams[id].reported;
+    write_end(sealer, &previous->log, &previous->index, time_ns);
+    logfile_close(&previous->log, false);
+}
+
+void sealer_take_back(struct sealer *sealer, const struct sealer_file *previous)
+{
+    logfile_close(&sealer->log, false);
+    sealer->log = previous->log;
+    sealer->index = previous->index;
+    sealer->lost_definitions = previous->lost_definitions;
+    memcpy(&sealer->streams[SEALER_FIRST_OWN_STREAM], previous->own, sizeof previous->own);
 }
 
 bool sealer_end(struct sealer *sealer, uint64_t time_ns)
 {
-    struct mark end = { MAX_OF(time_ns, sealer->latest_ns), 0 };
-    return report_losses(sealer, end.time_ns, 0) &&
-           (logfile_write(&sealer->log, sealer->out, part_put_end(sealer->out, end, &sealer->index), 0) ||
-            logfile_write(&sealer->log, sealer->out, part_put_end(sealer->out, end, NULL), 0));
+    return report_losses(sealer, MAX_OF(time_ns, sealer->latest_ns), 0) &&
+           write_end(sealer, &sealer->log, &sealer->index, time_ns);
 }

@@ -4,6 +4,7 @@
 #define SEALER_H
 
 #include "block.h"
+#include "header.h"
 #include "logfile.h"
 #include "names.h"
 #include "pool.h"
@@ -19,6 +20,7 @@ struct stream_account {
     uint64_t unwritten;
     uint64_t dropped;
     uint64_t reported; /* the losses that the log knows of */
+    uint64_t earlier;  /* those of them that earlier files have told */
     uint16_t cap;
     uint8_t role;
 };
@@ -28,14 +30,24 @@ struct sealer {
     const struct calibration *calibration;
     ZSTD_CCtx *zstd;
     uint32_t stream_limit;
-    uint64_t slots;     /* sealed so far */
-    uint64_t latest_ns; /* of any event so far */
+    uint64_t slots;       /* sealed so far */
+    uint64_t latest_ns;   /* of any event so far */
+    uint64_t event_bytes; /* written so far for the program's own events */
+    bool has_losses;
     bool lost_definitions;
     struct checkpoints index;
     struct stream_account streams[FORMAT_MAX_STREAMS];
     struct evt_chunk own;
     uint8_t planes[2 * EVT_CHUNK_SLOTS];
-    uint8_t out[MAX_OF(BLOCK_BOUND(EVT_CHUNK_SLOTS, EVT_CHUNK_DATA), PART_END_MAX)];
+    uint8_t out[MAX_OF(MAX_OF(BLOCK_BOUND(EVT_CHUNK_SLOTS, EVT_CHUNK_DATA), PART_END_MAX), HEADER_ROOM(1))];
+};
+
+/* A file that is set aside while the next one is made. */
+struct sealer_file {
+    struct logfile log;
+    struct checkpoints index;
+    struct stream_account own[FORMAT_MAX_STREAMS - SEALER_FIRST_OWN_STREAM];
+    bool lost_definitions;
 };
 
 /* NULL when out of memory. The log is for the caller to open. */
@@ -45,12 +57,23 @@ void sealer_destroy(struct sealer *sealer);
 /* Seals the chunk's events up to the cursor that pool_collect() saw. */
 void sealer_drain(struct sealer *sealer, struct berth *berth);
 
-/* Writes what `restate` passes to its sink, as blocks of this role at this time. */
-void sealer_restate(struct sealer *sealer, enum stream_role role, uint64_t time_ns,
-                    void (*restate)(emission_sink *sink, void *context));
+/* Leaves a stream's losses in its chunk, for a reader to find after a crash. */
+void sealer_note_losses(void *context, struct evt_chunk *chunk);
+
+/* What is then passed to sealer_restate() is written as blocks of this role at this time. Returns its
+ * context. */
+void *sealer_begin_restating(struct sealer *sealer, enum stream_role role, uint64_t time_ns);
+emission_sink sealer_restate;
+void sealer_end_restating(struct sealer *sealer);
+
+/* Just after a mark. The caller then opens `log` anew, and either moves on, which ends and closes the
+ * previous file, or takes that back. */
+void sealer_set_aside(struct sealer *sealer, struct sealer_file *previous);
+void sealer_move_on(struct sealer *sealer, struct sealer_file *previous, uint64_t time_ns);
+void sealer_take_back(struct sealer *sealer, const struct sealer_file *previous);
 
 /* Writes the losses that the log does not know of, and then the mark or the end. */
-void sealer_mark(struct sealer *sealer, struct mark mark);
+bool sealer_mark(struct sealer *sealer, struct mark mark);
 bool sealer_end(struct sealer *sealer, uint64_t time_ns);
 
 #endif

@@ -62,16 +62,24 @@ static bool open_log(struct session *session, bool is_descendant)
     make_run_id(session->run_id);
     errno = 0;
     if (pool_open(&session->pool, sealer->log.is_regular ? session->path : NULL, session->run_id) &&
-        flusher_begin_log(session) && flusher_start(session))
+        flusher_start(session, naming == LOGFILE_REPLACE))
         return true;
     if (!sealer->log.warned)
         os_warn("cannot start tracing: %s", strerror(errno));
+    dumps_end();
+    if (sealer->log.is_regular && sealer->log.size == 0)
+        held_unlink(&sealer->log.file);
     pool_retire(&session->pool);
     held_unlink(&session->pool.file);
     held_close(&session->pool.file);
     logfile_close(&sealer->log, false);
     sealer_destroy(sealer);
     return false;
+}
+
+static void announce(void *session, const struct emission *emission)
+{
+    writer_send(session, cap_of(evt_cap_global()), true, emission);
 }
 
 /* Under the lifecycle lock. */
@@ -84,7 +92,7 @@ static void begin(const struct options *options, uint32_t classes, bool is_desce
         session->generation = ++generation;
         session->classes = classes;
         session->options = *options;
-        clock_start(&session->clock, options->to_stderr);
+        clock_start(&session->clock, options->to_stderr || options->monotonic);
     }
     /* No name may be interned between the log's first definitions and the session's publication. */
     lock_take(&caps_shared_lock);
@@ -99,7 +107,7 @@ static void begin(const struct options *options, uint32_t classes, bool is_desce
     owner_pid = getpid();
     starter_has_exited = false;
     pthread_setspecific(starter_key, session);
-    invocation_announce(session->clock.wall_ns);
+    invocation_tell(session->clock.wall_ns ? os_clock_ns(CLOCK_REALTIME) : 0, announce, session);
     if (!options->to_stderr)
         restater_request(&session->flusher.restater);
 }
@@ -121,10 +129,12 @@ static void before_fork(void)
 {
     lock_take(&lifecycle);
     lock_take(&caps_shared_lock);
+    lock_take(&rotation_lock);
 }
 
 static void after_fork(void)
 {
+    lock_give(&rotation_lock);
     lock_give(&caps_shared_lock);
     lock_give(&lifecycle);
 }
@@ -145,6 +155,7 @@ static void after_fork_in_child(void)
     }
     owner_pid = getpid();
     caps_reset_in_child();
+    console_reset_in_child();
     restater_reset_in_child();
     after_fork();
     errno = saved_errno;
@@ -164,7 +175,7 @@ __attribute__((constructor(101))) static void watch_process(void)
 
 static int start(struct options *options, bool parsed, int argc, char **argv)
 {
-    if (!parsed) {
+    if (!parsed || !flags_check(options)) {
         os_warn("%s", options->error);
         return 2;
     }
@@ -174,10 +185,10 @@ static int start(struct options *options, bool parsed, int argc, char **argv)
     }
     int saved_errno = errno;
     lock_take(&lifecycle);
-    if (argv)
+    if (!session_running && (argv || options->on))
         invocation_keep_arguments(argc, argv);
     if (options->on && !session_running) {
-        bool is_descendant = invocation_claim_out(options->out);
+        bool is_descendant = invocation_claim_out(options->out, argv != NULL);
         begin(options, flags_classes(options), is_descendant);
     }
     lock_give(&lifecycle);
@@ -210,6 +221,7 @@ void evt_stop(void)
             restater_stop(&session->flusher.restater);
         set_classes(0, false);
         session_running = inherited = NULL;
+        dumps_end();
         if (session && !session->options.to_stderr)
             flusher_stop(session);
     }
@@ -225,11 +237,9 @@ __attribute__((destructor(101))) static void stop_at_exit(void)
 
 void evt_flush(void)
 {
-    int saved_errno = errno;
     struct session *session = session_current();
     if (session && !session->options.to_stderr)
         flusher_flush(session);
-    errno = saved_errno;
 }
 
 const char *evt_log_path(void)
@@ -250,6 +260,8 @@ void evt_set_classes(uint32_t classes)
     bool changes = (session_running || inherited) && classes != recorded_classes;
     if (changes)
         set_classes(classes, true);
+    if (session_running)
+        session_running->classes = classes;
     lock_give(&lifecycle);
     char list[WORDS_CLASSES_SIZE];
     if (changes)

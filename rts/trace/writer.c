@@ -1,6 +1,7 @@
 #include "writer.h"
 
 #include "block.h"
+#include "console.h"
 #include "gates.h"
 
 #include <errno.h>
@@ -10,27 +11,19 @@ static void count_dropped(struct evt_chunk *chunk)
     __atomic_fetch_add(&chunk->dropped, 1, __ATOMIC_RELAXED);
 }
 
-/* Moves the writer to a new chunk, which starts at `*tick`. False when there is none to be had. */
-static bool next_chunk(struct session *session, const struct cap *cap, struct writer *writer, uint64_t *tick)
+/* NULL when there is none to be had. */
+static struct berth *claim_chunk(struct session *session, const struct cap *cap, const struct writer *writer,
+                                 bool is_vital, uint64_t *waited_ns)
 {
-    struct pool *pool = &session->pool;
-    struct berth *previous = writer->berth;
-    uint32_t stream = previous ? previous->chunk->stream : pool->streams++;
+    const struct evt_chunk *before = writer->berth ? writer->berth->chunk : NULL;
+    uint32_t stream = before ? before->stream : session->pool.streams++;
     /* A stream needs a chunk to count its losses in, and later events need every definition. */
-    bool may_drop = session->options.drop && previous && cap->role == ROLE_EVENTS;
-    uint64_t waited_ns = 0;
-    struct berth *next = stream < SEALER_FIRST_OWN_STREAM ? pool_claim(pool, !may_drop, &waited_ns) : NULL;
+    bool may_drop = session->options.drop && before && cap->role == ROLE_EVENTS && !is_vital;
+    struct berth *next =
+        stream < SEALER_FIRST_OWN_STREAM ? pool_claim(&session->pool, !may_drop, waited_ns) : NULL;
     if (!next)
-        return false;
-
-    bool stalled = waited_ns > 0 && session->clock.kind != CLOCK_KIND_CALLER;
-    if (stalled) {
-        uint64_t now = clock_tick(&session->clock);
-        *tick = MAX_OF(*tick, now);
-    }
+        return NULL;
     struct evt_chunk *chunk = next->chunk;
-    const struct evt_chunk *before = previous ? previous->chunk : NULL;
-    chunk->base_tick = *tick;
     chunk->position =
         before ? before->position + (__atomic_load_n(&before->cursor, __ATOMIC_RELAXED) >> 32) : 0;
     chunk->dropped = next->dropped_before = before ? __atomic_load_n(&before->dropped, __ATOMIC_RELAXED) : 0;
@@ -40,14 +33,34 @@ static bool next_chunk(struct session *session, const struct cap *cap, struct wr
     chunk->cap = cap->number;
     chunk->role = cap->role;
     next->writer = &writer->head;
-    if (stalled && cap->role == ROLE_EVENTS)
-        chunk_append(chunk, 0,
+    return next;
+}
+
+/* Writes the event at the start of a new chunk, at `*tick` or after any wait. False when it is dropped. */
+static bool append_to_next_chunk(struct session *session, const struct cap *cap, struct writer *writer,
+                                 uint64_t *tick, const struct emission *emission)
+{
+    uint64_t waited_ns = 0;
+    struct berth *previous = writer->berth;
+    struct berth *next = claim_chunk(session, cap, writer, emission->tag == EVT_KIND_trace_dump, &waited_ns);
+    if (!next)
+        return false;
+    /* Marks stay behind a busy writer only once the flusher can see it. */
+    if (!previous)
+        pool_switch(&session->pool, NULL, next);
+    bool is_late = (waited_ns > 0 || !previous) && session->clock.kind != CLOCK_KIND_CALLER;
+    uint64_t now = is_late ? clock_tick(&session->clock) : 0;
+    next->chunk->base_tick = *tick = MAX_OF(*tick, now);
+    if (is_late && waited_ns > 0 && cap->role == ROLE_EVENTS)
+        chunk_append(next->chunk, 0,
                      &(struct emission){ EVT_KIND_trace_stall, &schema_builtin[EVT_KIND_trace_stall],
                                          &(evt_value){ .u = waited_ns } });
+    chunk_append(next->chunk, 0, emission);
     writer->berth = next;
-    writer->head.chunk = chunk;
-    writer->head.last_tick = *tick;
-    pool_switch(pool, previous, next);
+    writer->head.chunk = next->chunk;
+    /* Only now, since after a crash an empty chunk would not tell the losses that the previous one did. */
+    if (previous)
+        pool_switch(&session->pool, previous, next);
     return true;
 }
 
@@ -57,7 +70,8 @@ static void append(struct session *session, const struct cap *cap, struct writer
     if (writer->generation != session->generation) {
         writer->generation = session->generation;
         writer->berth = NULL;
-        writer->head.last_tick = 0;
+        __atomic_store_n(&writer->head.last_tick, 0, __ATOMIC_RELAXED);
+        __atomic_store_n(&writer->head.span_limit, session->flusher.dumps.span_limit_ticks, __ATOMIC_RELAXED);
     }
     uint64_t tick = writer->head.last_tick;
     if (cap->role != ROLE_EVENTS && session->clock.kind == CLOCK_KIND_CALLER) {
@@ -71,15 +85,15 @@ static void append(struct session *session, const struct cap *cap, struct writer
     if (!writer->berth || writer->dropping || tick - writer->head.last_tick > BLOCK_MAX_DELTA ||
         !chunk_has_room(writer->head.chunk, 2, emission_bound(emission))) {
         int saved_errno = errno;
-        writer->dropping = !next_chunk(session, cap, writer, &tick);
+        writer->dropping = !append_to_next_chunk(session, cap, writer, &tick, emission);
+        if (writer->dropping && writer->berth)
+            count_dropped(writer->head.chunk);
         errno = saved_errno;
+    } else {
+        chunk_append(writer->head.chunk, tick - writer->head.last_tick, emission);
     }
-    if (writer->dropping && writer->berth)
-        count_dropped(writer->head.chunk);
-    if (writer->dropping)
-        return;
-    chunk_append(writer->head.chunk, tick - writer->head.last_tick, emission);
-    writer->head.last_tick = tick;
+    /* Spans on the global capability read it without the lock. */
+    __atomic_store_n(&writer->head.last_tick, tick, __ATOMIC_RELAXED);
 }
 
 void writer_record(struct session *session, struct cap *cap, bool read_clock, const struct emission *emission)
@@ -97,4 +111,17 @@ void writer_record(struct session *session, struct cap *cap, bool read_clock, co
     append(session, cap, writer, read_clock || writer != cap->writers, emission);
     bool stays_inline = session->clock.kind == CLOCK_KIND_CYCLES && !cap->is_shared && !writer->dropping;
     evt_set_key(&writer->head, stays_inline ? gates_key(session->generation) : 0);
+}
+
+void writer_send(struct session *session, struct cap *cap, bool read_clock, const struct emission *emission)
+{
+    if (session->options.to_stderr) {
+        console_print(session, cap, emission);
+    } else if (cap->is_shared) {
+        lock_take(&caps_shared_lock);
+        writer_record(session, cap, read_clock, emission);
+        lock_give(&caps_shared_lock);
+    } else {
+        writer_record(session, cap, read_clock, emission);
+    }
 }

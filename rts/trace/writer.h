@@ -10,4 +10,7 @@
 void writer_record(struct session *session, struct cap *cap, bool read_clock,
                    const struct emission *emission);
 
+/* To stderr or to the log, taking the lock of a shared capability. */
+void writer_send(struct session *session, struct cap *cap, bool read_clock, const struct emission *emission);
+
 #endif
