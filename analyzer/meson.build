@@ -6,6 +6,12 @@ command_names = run_command('sh', '-c', 'cd "$0/commands" && grep -ho "^const st
 
 analyzer_needs = [eventlog_inside, glib, jansson, math, threads]
 analyzer_args = ['-DEVTRACE_VERSION="@0@"'.format(meson.project_version())]
+# `record` finds its adapters from where it is, so an installation can be moved.
+to_prefix = ''
+foreach _ : get_option('bindir').split('/')
+  to_prefix += '../'
+endforeach
+analyzer_args += '-DEVTRACE_ADAPTERS_FROM_BINDIR="@0@"'.format(to_prefix / get_option('libdir') / 'evtrace')
 if import('fs').exists('page/meson.build')
   subdir('page')
 endif

@@ -4,6 +4,12 @@
 
 #define EVT_PUBLIC __attribute__((visibility("default")))
 
+/* Between the tracer and `evtrace record`: the tracer's ELF note, the variable that names the recorder's
+ * folder, and the file in it that lists the logs, each path ending in NUL. */
+#define EVT_NOTE_NAME "evtrace"
+#define EVT_RECORD_VARIABLE "EVTRACE_RECORD"
+#define EVT_RECORD_LIST "logs"
+
 #pragma push_macro("EVENT")
 #undef EVENT
 enum evt_kind {
@@ -81,8 +87,9 @@ enum evt_thread_state {
 /* `texts` is strings that each end in NUL; `list` is little-endian 32-bit numbers. */
 #define EVT_FIELD_TYPES(X) \
     X(count) \
-    X(bytes) X(ns) X(int) X(float) X(address) X(thread) X(object) X(cap) X(symbol) X(reason) X(state) \
-        X(transient) X(text) X(texts) X(list)
+    X(bytes) \
+    X(ns) X(int) X(float) X(address) X(thread) X(object) X(cap) X(symbol) X(reason) X(state) X(transient) \
+        X(text) X(texts) X(list)
 
 enum evt_field_type {
 #define EVT_FIELD_NUMBER(word) EVT_FIELD_##word,

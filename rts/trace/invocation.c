@@ -3,6 +3,7 @@
 #include "evtrace.h"
 #include "format.h"
 #include "os.h"
+#include "recorder.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -80,6 +81,8 @@ bool invocation_claim_out(char out[PATH_MAX], bool from_arguments)
     bool is_inheritable =
         out[0] && ((words && strstr(words, "+trace-out=")) || (from_arguments && __libc_single_threaded));
     make_absolute(out, out);
+    if (recorder_is_present())
+        return !recorder_claim(out);
     if (!is_inheritable || claimed_here)
         return false;
     const char *claimed = getenv(CLAIM_VARIABLE);

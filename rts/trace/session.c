@@ -3,6 +3,7 @@
 #include "console.h"
 #include "gates.h"
 #include "invocation.h"
+#include "recorder.h"
 #include "words.h"
 #include "writer.h"
 
@@ -59,6 +60,7 @@ static bool open_log(struct session *session, bool is_descendant)
         return false;
     }
     memcpy(session->path, sealer->log.file.path, sizeof session->path);
+    recorder_list(session->path);
     make_run_id(session->run_id);
     errno = 0;
     if (pool_open(&session->pool, sealer->log.is_regular ? session->path : NULL, session->run_id) &&

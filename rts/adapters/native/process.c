@@ -1,0 +1,136 @@
+/* Whether and when this process is traced. */
+#include "adapter.h"
+#include "places.h"
+
+#include <errno.h>
+#include <link.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+extern const char __ehdr_start[] __attribute__((visibility("hidden")));
+extern const char __etext[] __attribute__((visibility("hidden")));
+extern void ruby_init(void) __attribute__((weak));
+
+_Atomic enum process_state process_state;
+static bool sleep_wakes;
+
+bool process_owns_code(uintptr_t address)
+{
+    return address >= (uintptr_t)__ehdr_start && address < (uintptr_t)__etext;
+}
+
+/* Every copy of libevtrace, static ones too, carries an ELF note. */
+static int has_another_tracer(struct dl_phdr_info *object, size_t size, void *data)
+{
+    (void)size;
+    (void)data;
+    for (const ElfW(Phdr) *segment = object->dlpi_phdr; segment < object->dlpi_phdr + object->dlpi_phnum;
+         segment++) {
+        uintptr_t start = object->dlpi_addr + segment->p_vaddr;
+        if (segment->p_type == PT_NOTE && !process_owns_code(start) &&
+            memmem((const void *)start, segment->p_memsz, EVT_NOTE_NAME, sizeof EVT_NOTE_NAME))
+            return 1;
+    }
+    return 0;
+}
+
+/* The Ruby adapter will see to it. A program that only embeds Ruby is ours. */
+static bool is_ruby(void)
+{
+    char path[4096] = "";
+    const char *options = getenv("RUBYOPT");
+    return ruby_init && options && strstr(options, "evtrace_record") &&
+           readlink("/proc/self/exe", path, sizeof path - 1) > 0 && strncmp(basename(path), "ruby", 4) == 0;
+}
+
+static void reset_in_child(void)
+{
+    threads_reset_in_child();
+    places_reset_in_child();
+    sleep_wakes = process_state == PROCESS_AWAKE || sleep_wakes;
+    if (process_state != PROCESS_PASSED_OVER)
+        process_state = PROCESS_DORMANT;
+}
+
+/* True when `variable` holds our parent's pid: record's way to address its own child alone. */
+static bool is_addressed(const char *variable)
+{
+    const char *pid = getenv(variable);
+    return pid && strtol(pid, NULL, 10) == getppid();
+}
+
+/* Runs after libevtrace's constructors. Other libraries' may have run, and what they did goes unrecorded. */
+__attribute__((constructor)) static void examine(void)
+{
+    int saved_errno = errno;
+    bool is_ours = getenv("EVTRACE") && !getauxval(AT_SECURE) && !is_ruby() &&
+                   !dl_iterate_phdr(has_another_tracer, NULL);
+    if (is_ours) {
+        threads_prepare();
+        pthread_atfork(NULL, NULL, reset_in_child);
+        sleep_wakes = is_addressed("EVTRACE_RECORD_PID");
+    }
+    process_state = is_ours ? PROCESS_DORMANT : PROCESS_PASSED_OVER;
+    if (is_addressed("EVTRACE_RECORD_EAGER") || boehm_is_present())
+        process_wake(false);
+    if (process_state == PROCESS_AWAKE && boehm_is_present())
+        boehm_watch();
+    errno = saved_errno;
+}
+
+static bool start_log(void)
+{
+    /* In a forked child the tracer is still on, and opens the child's log when asked for it. */
+    if (evt_classes() == 0)
+        evt_start(NULL, NULL);
+    evt_log_path();
+    if (evt_classes() == 0)
+        return false;
+    places_start();
+    evt_set_restater(threads_restate, NULL);
+    EVT(evt_cap_global(), runtime_version, .version = evt_string("pthreads"));
+    return true;
+}
+
+/* Building with -finstrument-functions is asking for calls, unless the flags choose classes. */
+static void turn_calls_on(void)
+{
+    static atomic_flag is_done;
+    if (atomic_flag_test_and_set(&is_done))
+        return;
+    const char *flags = getenv("EVTRACE");
+    if (flags && !strstr(flags, "+trace="))
+        evt_set_classes(evt_classes() | EVT_CLASS_CALL);
+}
+
+bool process_wake(bool for_calls)
+{
+    enum process_state dormant = PROCESS_DORMANT;
+    if (process_state == dormant &&
+        atomic_compare_exchange_strong(&process_state, &dormant, PROCESS_WAKING)) {
+        int saved_errno = errno;
+        int cancel_state = 0;
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+        process_state = start_log() ? PROCESS_AWAKE : PROCESS_PASSED_OVER;
+        threads_self();
+        pthread_setcancelstate(cancel_state, NULL);
+        errno = saved_errno;
+    }
+    if (process_state != PROCESS_AWAKE)
+        return false;
+    if (for_calls)
+        turn_calls_on();
+    return true;
+}
+
+void process_wake_for_sleep(void)
+{
+    if (sleep_wakes)
+        process_wake(false);
+}
+
+void process_pass_over(void)
+{
+    process_state = PROCESS_PASSED_OVER;
+}
