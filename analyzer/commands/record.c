@@ -128,7 +128,7 @@ static int record(const struct recording *recording, const char *path, const str
     g_autoptr(GError) error = NULL;
     g_autofree char *folder = g_dir_make_tmp("evtrace-record-XXXXXX", &error);
     if (!folder)
-        return complain("%s", error->message);
+        return (int)complain("%s", error->message);
     g_auto(GStrv) environment = environment_for(recording, program, folder);
     bool can_trace = adapters_load(program, &environment);
     int status = can_trace ? child_run(path, recording->argv, environment) : -1;

@@ -22,7 +22,9 @@
     __extension__({ \
         static void *_Atomic real_; \
         void *found_ = atomic_load_explicit(&real_, memory_order_relaxed); \
-        (__typeof__(&name))(found_ ? found_ : (real_ = dlsym(RTLD_NEXT, #name))); \
+        if (!found_) \
+            atomic_store(&real_, found_ = dlsym(RTLD_NEXT, #name)); \
+        (__typeof__(&name))found_; \
     })
 
 struct frame {
