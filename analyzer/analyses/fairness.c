@@ -63,12 +63,14 @@ static void on_runnable(void *state, const struct model *model, const struct thr
     struct fairness *fairness = state;
     uint64_t length_ns = interval->end_ns - interval->begin_ns - interval->gc_ns;
     if (length_ns > fairness->starved.length_ns && interval->begin_ns >= thread->lane->process->gap_until_ns)
-        fairness->starved =
-            (__typeof__(fairness->starved)){ { thread->id, thread->label }, thread->lane, *interval, length_ns };
+        fairness->starved = (__typeof__(fairness->starved)){
+            { thread->id, thread->label }, thread->lane, *interval, length_ns
+        };
 }
 
 /* "worker-1" and "worker-2" are of one family, and so is whatever a filter selects. */
-static struct family *family_of(struct fairness *fairness, const struct model *model, const struct name *label)
+static struct family *family_of(struct fairness *fairness, const struct model *model,
+                                const struct name *label)
 {
     struct family *family = g_hash_table_lookup(fairness->family_of_label, label);
     if (family)
@@ -77,7 +79,8 @@ static struct family *family_of(struct fairness *fairness, const struct model *m
     size_t stem = size;
     while (stem > 0 && g_ascii_isdigit(label->text.data[stem - 1]))
         stem--;
-    g_autofree char *name = g_strdup_printf("%.*s%s", (int)stem, size ? label->text.data : "", stem < size ? "*" : "");
+    g_autofree char *name =
+        g_strdup_printf("%.*s%s", (int)stem, size ? label->text.data : "", stem < size ? "*" : "");
     if (!(family = g_hash_table_lookup(fairness->families, name)))
         g_hash_table_insert(fairness->families, g_steal_pointer(&name), family = g_new0(struct family, 1));
     g_hash_table_insert(fairness->family_of_label, (void *)label, family);
@@ -150,8 +153,9 @@ static void on_end(void *state, const struct model *model, struct results *out)
     g_autofree char *object = example->object ? model_describe_object(model, example->object) : NULL;
     results_evidence(out, "sched.left_blocked",
                      g_strdup_printf("%s was never woken: %s%s%s%s since %s", who,
-                                     words_reason_phrase(example->reason), object ? " (" : "", object ? object : "",
-                                     object ? ")" : "", units_moment(example->since_ns).text));
+                                     words_reason_phrase(example->reason), object ? " (" : "",
+                                     object ? object : "", object ? ")" : "",
+                                     units_moment(example->since_ns).text));
 }
 
 static void report_starvation(const struct fairness *fairness, const struct model *model, struct results *out)
@@ -170,8 +174,9 @@ static void report_starvation(const struct fairness *fairness, const struct mode
 
 static double jain_index(const struct family *family)
 {
-    return family->squares > 0 ? MIN(1, family->running_ns * family->running_ns / family->demand_ns / family->squares)
-                               : 1;
+    return family->squares > 0
+               ? MIN(1, family->running_ns * family->running_ns / family->demand_ns / family->squares)
+               : 1;
 }
 
 static void report_fairness(const struct fairness *fairness, const struct model *model, struct results *out)
@@ -182,7 +187,8 @@ static void report_fairness(const struct fairness *fairness, const struct model 
     void *value = NULL;
     for (g_hash_table_iter_init(&each, fairness->families); g_hash_table_iter_next(&each, NULL, &value);) {
         const struct family *family = value;
-        if (family->threads > 1 && family->demand_ns >= least_ns && (!worst || jain_index(family) < jain_index(worst)))
+        if (family->threads > 1 && family->demand_ns >= least_ns &&
+            (!worst || jain_index(family) < jain_index(worst)))
             worst = family;
     }
     if (!worst)
@@ -192,10 +198,11 @@ static void report_fairness(const struct fairness *fairness, const struct model 
     const struct served *starved = &worst->most_waiting;
     g_autofree char *winner = describe(model, best->thread);
     g_autofree char *loser = describe(model, starved->thread);
-    results_evidence(out, "sched.fairness",
-                     g_strdup_printf("unfair turns: %s ran for %s of the time that it could have, and %s for %s",
-                                     winner, units_share(best->running_ns / best->demand_ns).text, loser,
-                                     units_share(starved->running_ns / starved->demand_ns).text));
+    results_evidence(
+        out, "sched.fairness",
+        g_strdup_printf("unfair turns: %s ran for %s of the time that it could have, and %s for %s", winner,
+                        units_share(best->running_ns / best->demand_ns).text, loser,
+                        units_share(starved->running_ns / starved->demand_ns).text));
 }
 
 static void finish(void *state, const struct model *model, struct results *out)

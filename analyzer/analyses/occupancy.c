@@ -10,20 +10,17 @@
 static const struct metric_spec metrics[] = {
     { "sched.idle_while_queued_ns", UNIT_NS, WORSE_HIGHER, NULL,
       "Time for which some capability idled while threads waited in another's queue" },
-    { "sched.idle_while_queued_share", UNIT_SHARE, WORSE_HIGHER, NULL, "The same, as a share of elapsed time" },
+    { "sched.idle_while_queued_share", UNIT_SHARE, WORSE_HIGHER, NULL,
+      "The same, as a share of elapsed time" },
     { "machine.stall_share", UNIT_SHARE, WORSE_NEITHER, NULL,
-      "Long delays in resuming a capability that had work, as a share of its busy time: a sign of a busy machine" },
-    { "machine.spike_share", UNIT_SHARE, WORSE_NEITHER, NULL,
-      "Running time in turns far longer than the one before, as when the system takes the processor away" },
+      "Long delays in resuming a capability that had work, as a share of its busy time: a sign of a busy "
+      "machine" },
     { NULL },
 };
 
 enum {
     /* Waking a processor takes tens of microseconds, and another process's time slice a few milliseconds. */
     STALL_NS = 500000,
-    SPIKE_NS = 1000000,
-    LONGEST_SPIKE_NS = 50000000,
-    SPIKE_FACTOR = 4,
     MAX_TOUCHED = 3
 };
 
@@ -31,18 +28,19 @@ enum {
     IS_FREE = 1,    /* idle, with an empty queue */
     HAS_SPARE = 2,  /* has more threads than it can run */
     IS_STALLED = 4, /* has work or has finished collecting, but does not run */
+    IS_RUNNING = 8
 };
 
 struct lane_standing {
     unsigned flags;
     uint64_t stalled_since_ns; /* on a clock that stands still while the world is stopped */
-    uint64_t last_turn_ns;
 };
 
 struct process_standing {
     uint32_t free;
     uint32_t spare;
-    bool is_stopped; /* a collection has been requested, and is not over */
+    uint32_t running;
+    bool is_stopped; /* in a pause, or waiting for a running thread to stop for one */
     bool is_wasting;
     uint64_t since_ns;   /* of is_stopped */
     uint64_t stopped_ns; /* up to since_ns */
@@ -59,7 +57,6 @@ struct occupancy {
     uint64_t touched_ns;
     uint64_t wasted_ns;
     uint64_t stalled_ns;
-    uint64_t spike_ns;
     struct {
         uint64_t begin_ns;
         uint64_t end_ns;
@@ -86,7 +83,7 @@ static inline unsigned flags_of(const struct lane *lane)
     if (lane->cap == EVT_NO_CAP)
         return 0;
     if (lane->state == LANE_RUNNING)
-        return lane->queued > 0 ? HAS_SPARE : 0;
+        return lane->queued > 0 ? IS_RUNNING | HAS_SPARE : IS_RUNNING;
     if (lane->state == LANE_IDLE)
         return lane->queued == 0 ? IS_FREE : lane->queued == 1 ? IS_STALLED : IS_STALLED | HAS_SPARE;
     return lane->state == LANE_GC ? IS_STALLED : 0;
@@ -101,13 +98,16 @@ static inline void review_lane(struct occupancy *occupancy, const struct lane *l
     standing->flags = flags;
     process->free += (uint32_t)(((gained & IS_FREE) != 0) - ((lost & IS_FREE) != 0));
     process->spare += (uint32_t)(((gained & HAS_SPARE) != 0) - ((lost & HAS_SPARE) != 0));
-    uint64_t open_ns = (process->is_stopped ? process->since_ns : occupancy->touched_ns) - process->stopped_ns;
+    process->running += (uint32_t)(((gained & IS_RUNNING) != 0) - ((lost & IS_RUNNING) != 0));
+    uint64_t open_ns =
+        (process->is_stopped ? process->since_ns : occupancy->touched_ns) - process->stopped_ns;
     if (G_UNLIKELY(open_ns - standing->stalled_since_ns >= STALL_NS) && (lost & IS_STALLED))
         occupancy->stalled_ns += open_ns - standing->stalled_since_ns;
     standing->stalled_since_ns = gained & IS_STALLED ? open_ns : standing->stalled_since_ns;
 }
 
-static const struct lane *find_lane(const struct occupancy *occupancy, const struct process *process, unsigned flag)
+static const struct lane *find_lane(const struct occupancy *occupancy, const struct process *process,
+                                    unsigned flag)
 {
     for (guint key = 1; key < process->lanes->len; key++)
         if (process->lanes->pdata[key] && standing_of(occupancy, process->lanes->pdata[key])->flags & flag)
@@ -129,13 +129,14 @@ static inline void review_process(struct occupancy *occupancy, const struct proc
 {
     struct process_standing *standing = &occupancy->processes[process->index];
     uint64_t now_ns = occupancy->touched_ns;
-    bool is_stopped = process->phase == PHASE_REQUESTED || process->phase == PHASE_PAUSED;
+    bool is_collecting = process->phase == PHASE_REQUESTED || process->phase == PHASE_PAUSED;
+    bool is_stopped = is_collecting && (process->phase == PHASE_PAUSED || standing->running > 0);
     if (G_UNLIKELY(is_stopped != standing->is_stopped)) {
         standing->stopped_ns += is_stopped ? 0 : now_ns - standing->since_ns;
         standing->since_ns = now_ns;
         standing->is_stopped = is_stopped;
     }
-    bool is_wasting = standing->free > 0 && standing->spare > 0 && !is_stopped && !is_last;
+    bool is_wasting = standing->free > 0 && standing->spare > 0 && !is_collecting && !is_last;
     if (is_wasting == standing->is_wasting)
         return;
     occupancy->wasted_ns += is_wasting ? 0 : now_ns - standing->wasting_since_ns;
@@ -156,7 +157,8 @@ static void review_all(struct occupancy *occupancy, const struct process *proces
     look_for_record(occupancy, process);
     for (guint key = 1; key < process->lanes->len; key++)
         if (process->lanes->pdata[key])
-            review_lane(occupancy, process->lanes->pdata[key], is_last ? 0 : flags_of(process->lanes->pdata[key]));
+            review_lane(occupancy, process->lanes->pdata[key],
+                        is_last ? 0 : flags_of(process->lanes->pdata[key]));
     review_process(occupancy, process, is_last);
 }
 
@@ -199,16 +201,6 @@ static inline void touch_thread(struct occupancy *occupancy, const struct model 
     touch(occupancy, thread ? thread->lane : NULL);
 }
 
-static inline void time_turn(struct occupancy *occupancy, const struct model *model, const struct lane *lane)
-{
-    struct lane_standing *standing = standing_of(occupancy, lane);
-    uint64_t turn_ns = model->now_ns - lane->since_ns;
-    if (G_UNLIKELY(turn_ns >= SPIKE_NS) && turn_ns <= LONGEST_SPIKE_NS &&
-        turn_ns > SPIKE_FACTOR * standing->last_turn_ns)
-        occupancy->spike_ns += turn_ns;
-    standing->last_turn_ns = turn_ns;
-}
-
 static void on_event(void *state, const struct model *model, const evlog_event *event)
 {
     struct occupancy *occupancy = state;
@@ -220,10 +212,8 @@ static void on_event(void *state, const struct model *model, const evlog_event *
     occupancy->touched_ns = model->now_ns;
     switch (event->kind) {
     case EVT_KIND_thread_stop:
-        if (G_LIKELY(lane->state == LANE_RUNNING && lane->thread->id == event->field[0])) {
-            time_turn(occupancy, model, lane);
+        if (G_LIKELY(lane->thread && lane->thread->id == event->field[0]))
             break;
-        }
         __attribute__((fallthrough));
     case EVT_KIND_thread_run:
         touch_thread(occupancy, model, event->field[0]);
@@ -265,11 +255,12 @@ static void report_longest(const struct occupancy *occupancy, const struct model
     g_autofree char *idler = model_describe_lane(model, occupancy->longest.idler);
     g_autofree char *hoarder = model_describe_lane(model, occupancy->longest.hoarder);
     for (int i = 0; i < 2; i++)
-        results_evidence(out, metrics[i].name,
-                         g_strdup_printf("work was not stolen or shared: %s idled while threads queued on %s, "
-                                         "longest from %s to %s",
-                                         idler, hoarder, units_moment(occupancy->longest.begin_ns).text,
-                                         units_moment(occupancy->longest.end_ns).text));
+        results_evidence(
+            out, metrics[i].name,
+            g_strdup_printf("work was not stolen or shared: %s idled while threads queued on %s, "
+                            "longest from %s to %s",
+                            idler, hoarder, units_moment(occupancy->longest.begin_ns).text,
+                            units_moment(occupancy->longest.end_ns).text));
 }
 
 static void finish(void *state, const struct model *model, struct results *out)
@@ -284,10 +275,10 @@ static void finish(void *state, const struct model *model, struct results *out)
     uint64_t running_ns = model->totals.activity_ns[ACTIVITY_RUNNING];
     uint64_t elapsed_ns = (model->end_ns - model->begin_ns) * model->processes->len;
     results_metric(out, metrics, "sched.idle_while_queued_ns", value_whole(occupancy->wasted_ns));
-    results_metric(out, metrics, "sched.idle_while_queued_share", value_ratio(occupancy->wasted_ns, elapsed_ns));
+    results_metric(out, metrics, "sched.idle_while_queued_share",
+                   value_ratio(occupancy->wasted_ns, elapsed_ns));
     results_metric(out, metrics, "machine.stall_share",
                    value_ratio(occupancy->stalled_ns, occupancy->stalled_ns + running_ns));
-    results_metric(out, metrics, "machine.spike_share", value_ratio(MIN(occupancy->spike_ns, running_ns), running_ns));
     report_longest(occupancy, model, out);
 }
 
@@ -304,9 +295,10 @@ const struct analysis occupancy_analysis = {
     .on_begin = on_begin,
     .kinds = ANALYSIS_KINDS(EVT_KIND_thread_run, EVT_KIND_thread_stop, EVT_KIND_thread_create,
                             EVT_KIND_thread_runnable, EVT_KIND_thread_migrate, EVT_KIND_thread_wakeup,
-                            EVT_KIND_thread_status, EVT_KIND_cap_create, EVT_KIND_cap_shutdown, EVT_KIND_cap_disable,
-                            EVT_KIND_cap_enable, EVT_KIND_cap_idle, EVT_KIND_gc_begin, EVT_KIND_gc_end,
-                            EVT_KIND_gc_request_seq, EVT_KIND_gc_request_par, EVT_KIND_trace_classes, EVT_KIND_gap),
+                            EVT_KIND_thread_status, EVT_KIND_cap_create, EVT_KIND_cap_shutdown,
+                            EVT_KIND_cap_disable, EVT_KIND_cap_enable, EVT_KIND_cap_idle, EVT_KIND_gc_begin,
+                            EVT_KIND_gc_end, EVT_KIND_gc_request_seq, EVT_KIND_gc_request_par,
+                            EVT_KIND_trace_classes, EVT_KIND_gap),
     .on_event = on_event,
     .on_context = on_event,
     .finish = finish,

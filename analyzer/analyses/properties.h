@@ -3,13 +3,15 @@
 #ifndef ANALYSES_PROPERTIES_H
 #define ANALYSES_PROPERTIES_H
 
-#include "results/results.h"
 #include "model/model.h"
+#include "results/results.h"
 
 /* Starvation, fairness, and threads left waiting. */
 extern const struct analysis fairness_analysis;
 /* Capabilities that idled beside work, and signs that the machine was busy. */
 extern const struct analysis occupancy_analysis;
+/* Running time with and without the system's interruptions. */
+extern const struct analysis turns_analysis;
 
 /* Takes `sentence`. */
 static inline void results_evidence(struct results *results, const char *metric, char *sentence)

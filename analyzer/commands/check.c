@@ -71,14 +71,16 @@ static void feed_scopes(void *context)
 {
     struct checking *checking = context;
     const struct batch *batch = checking->reading.batch;
-    for (struct scope *scope = checking->scopes + 1; scope < checking->scopes + checking->scope_count; scope++)
+    for (struct scope *scope = checking->scopes + 1; scope < checking->scopes + checking->scope_count;
+         scope++)
         scope->is_closed = scope->is_closed || !model_feed(scope->model, batch->bytes, batch->size);
 }
 
 static bool measure(struct checking *checking)
 {
     struct reading *reading = &checking->reading;
-    checking->scopes[checking->scope_count++] = (struct scope){ .model = reading->model, .results = reading->results };
+    checking->scopes[checking->scope_count++] =
+        (struct scope){ .model = reading->model, .results = reading->results };
     for (guint i = 0; i < checking->rules->len; i++) {
         const struct rule *rule = checking->rules->pdata[i];
         if (!scope_of(checking, rule) && !open_scope(checking, rule))
@@ -120,12 +122,13 @@ static char *describe(const struct rule *rule, const struct measurement *measure
 {
     enum unit unit = rule->metric->spec->unit;
     struct amount amount = units_format(unit, measurement->value);
-    struct value limit = measurement->value.kind == VALUE_REAL ? value_real(rule->limit)
-                                                               : value_whole((uint64_t)MIN(rule->limit, 1e18));
+    struct value limit = measurement->value.kind == VALUE_REAL
+                             ? value_real(rule->limit)
+                             : value_whole((uint64_t)MIN(rule->limit, 1e18));
     /* Rounding must not hide on which side of the limit it lies. */
-    if (strcmp(amount.text, units_format(unit, limit).text) == 0 && value_number(measurement->value) != rule->limit)
-        g_snprintf(amount.text, sizeof amount.text, "%.15g%s", value_number(measurement->value),
-                   unit == UNIT_NS ? " ns" : "");
+    if (strcmp(amount.text, units_format(unit, limit).text) == 0 &&
+        value_number(measurement->value) != rule->limit)
+        g_snprintf(amount.text, sizeof amount.text, measurement->value.kind == VALUE_REAL ? "%.9g%s" : "%.0f%s", value_number(measurement->value), unit == UNIT_NS ? " ns" : "");
     if (rule->metric->subject == SUBJECT_RUN)
         return g_strdup_printf("it is %s", amount.text);
     if (!measurement->name)
@@ -164,7 +167,8 @@ static void add_detail(struct check *check, const char *text)
         g_ptr_array_add(check->details, terminal_escape_string(text, 0));
 }
 
-static void judge_rule(struct verdict *verdict, const struct rule *rule, const struct scope *scope, bool complete)
+static void judge_rule(struct verdict *verdict, const struct rule *rule, const struct scope *scope,
+                       bool complete)
 {
     g_autoptr(GArray) measurements = measurements_for(rule, scope);
     const struct measurement *all = (const struct measurement *)(void *)measurements->data;
@@ -175,7 +179,9 @@ static void judge_rule(struct verdict *verdict, const struct rule *rule, const s
                     g_strconcat("it is absent: ", reason, NULL));
         return;
     }
-    enum outcome outcome = !rule_accepts(rule, all->value) ? OUTCOME_FAIL : complete ? OUTCOME_PASS : OUTCOME_UNSURE;
+    enum outcome outcome = !rule_accepts(rule, all->value) ? OUTCOME_FAIL
+                           : complete                      ? OUTCOME_PASS
+                                                           : OUTCOME_UNSURE;
     struct check *check = verdict_add(verdict, rule->text, outcome, describe(rule, all));
     check->value = all->value;
     if (outcome == OUTCOME_FAIL)
@@ -235,7 +241,8 @@ static bool gather_rules(const struct request *request, GPtrArray *rules)
     for (guint i = 0; texts && i < texts->len; i++)
         if (!rules_parse(rules, texts->pdata[i], NULL))
             return false;
-    return rules->len > 0 || !complain("check needs a rule, such as -e 'gc.sync.max_ns < 10ms', or --rules FILE");
+    return rules->len > 0 ||
+           !complain("check needs a rule, such as -e 'gc.sync.max_ns < 10ms', or --rules FILE");
 }
 
 static enum status run(struct request *request)
@@ -244,7 +251,8 @@ static enum status run(struct request *request)
         return list_metrics(request);
     g_autoptr(GPtrArray) rules = rules_create();
     struct checking checking = { .rules = rules };
-    if (!delivery_is_valid(request) || !gather_rules(request, rules) || !reading_open(&checking.reading, request))
+    if (!delivery_is_valid(request) || !gather_rules(request, rules) ||
+        !reading_open(&checking.reading, request))
         return STATUS_USAGE;
     g_autoptr(GPtrArray) inputs = g_ptr_array_copy(request->operands, NULL, NULL);
     if (option_given(request, "rules"))
@@ -271,11 +279,13 @@ const struct command check_command = {
     .name = "check",
     .group = GROUP_GATE,
     .summary = "test metrics against limits",
-    .details = "A rule is METRIC OPERATOR LIMIT, and then any of 'in thread LABEL', 'in span NAME', 'from TIME' and "
-               "'to TIME'. Limits take units, as in 10ms, 64MiB and 25%. A name may have * and ?, and a TIME may be "
-               "a marker's name.\n"
-               "The exit status is 1 when a rule fails or its metric is absent, and 3 when the log is incomplete.",
-    .example = "check -e 'sched.parallelism >= 1.6' -e 'span.p99_ns < 20ms in span request' server.4242.evlog",
+    .details =
+        "A rule is METRIC OPERATOR LIMIT, and then any of 'in thread LABEL', 'in span NAME', 'from TIME' and "
+        "'to TIME'. Limits take units, as in 10ms, 64MiB and 25%. A name may have * and ?, and a TIME may be "
+        "a marker's name.\n"
+        "The exit status is 1 when a rule fails or its metric is absent, and 3 when the log is incomplete.",
+    .example =
+        "check -e 'sched.parallelism >= 1.6' -e 'span.p99_ns < 20ms in span request' server.4242.evlog",
     .options = options,
     .run = run,
 };

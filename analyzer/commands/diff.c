@@ -21,13 +21,15 @@ static bool refuse_options(const struct request *request, const char *mode, cons
 
 static bool run_exact(const struct request *request, const struct sides *sides, struct verdict *verdict)
 {
-    if (!refuse_options(request, "--exact",
-                        (const char *[]){ "from", "to", "cap", "thread", "threshold", "metric", "ignore", "all", NULL }))
+    if (!refuse_options(
+            request, "--exact",
+            (const char *[]){ "from", "to", "cap", "thread", "threshold", "metric", "ignore", "all", NULL }))
         return false;
     if (sides->base->len != 1 || baseline_is_one(sides->base->pdata[0]))
         return !complain("--exact takes one golden log as --base");
     for (guint i = 0; i < sides->fresh->len; i++)
-        if (!exact_compare(sides->base->pdata[0], sides->fresh->pdata[i], option_given(request, "untimed"), verdict))
+        if (!exact_compare(sides->base->pdata[0], sides->fresh->pdata[i], option_given(request, "untimed"),
+                           verdict))
             return false;
     static const char *const summaries[] = { [OUTCOME_PASS] = "Identical to",
                                              [OUTCOME_UNSURE] = "Unsure: an incomplete log cannot be held to",
@@ -83,10 +85,11 @@ static bool run_statistical(const struct request *request, const struct sides *s
     struct comparison_options options = { .only = only, .ignored = ignored };
     struct runs *base = runs_create(request);
     struct runs *fresh = runs_create(request);
-    bool is_done = refuse_options(request, "a comparison that is not --exact", (const char *[]){ "untimed", NULL }) &&
-                   parse_threshold(request, &options.threshold) && patterns_are_sound(only) &&
-                   patterns_are_sound(ignored) && runs_load(base, request, sides->base, verdict) &&
-                   runs_load(fresh, request, sides->fresh, verdict);
+    bool is_done =
+        refuse_options(request, "a comparison that is not --exact", (const char *[]){ "untimed", NULL }) &&
+        parse_threshold(request, &options.threshold) && patterns_are_sound(only) &&
+        patterns_are_sound(ignored) && runs_load(base, request, sides->base, verdict) &&
+        runs_load(fresh, request, sides->fresh, verdict);
     if (is_done) {
         struct comparison comparison = compare_runs(base, fresh, &options);
         if ((is_done = judges_enough(&comparison, &options)))
@@ -101,8 +104,8 @@ static bool run_statistical(const struct request *request, const struct sides *s
 static enum status save(const struct request *request, const GPtrArray *paths)
 {
     if (!refuse_options(request, "--save",
-                        (const char *[]){ "new", "exact", "untimed", "threshold", "metric", "ignore", "all", "format",
-                                          "output", NULL }))
+                        (const char *[]){ "new", "exact", "untimed", "threshold", "metric", "ignore", "all",
+                                          "format", "output", NULL }))
         return STATUS_USAGE;
     if (paths->len == 0)
         return complain("--save needs the logs of the runs to save");
@@ -148,7 +151,8 @@ static enum status run(struct request *request)
     if (!delivery_is_valid(request))
         return STATUS_USAGE;
     struct verdict *verdict = verdict_create("diff");
-    if ((option_given(request, "exact") ? run_exact : run_statistical)(request, &(struct sides){ base, fresh }, verdict))
+    if ((option_given(request, "exact") ? run_exact
+                                        : run_statistical)(request, &(struct sides){ base, fresh }, verdict))
         return deliver(request, verdict, all);
     verdict_destroy(verdict);
     return STATUS_USAGE;
@@ -158,7 +162,8 @@ static const struct option_spec options[] = {
     { "base", 0, "LOG...", "the runs to compare against, a log for each; or a saved baseline" },
     { "new", 0, "LOG...", "the runs to judge" },
     { "save", 0, "FILE", "write the base runs' metrics as a baseline, and compare nothing" },
-    { "threshold", 0, "PERCENT", "the least change that counts, such as 5% (the default depends on the metric)" },
+    { "threshold", 0, "PERCENT",
+      "the least change that counts, such as 5% (the default depends on the metric)" },
     { "metric", 0, "NAME,NAME", "judge only these metrics; a name may have * and ?" },
     { "ignore", 0, "NAME,NAME", "do not judge these" },
     { "all", 0, NULL, "list every metric" },
@@ -173,9 +178,10 @@ const struct command diff_command = {
     .group = GROUP_GATE,
     .operands = "--base LOG... --new LOG...",
     .summary = "tell whether new runs are worse than old ones, and where",
-    .details = "Each log is one run; five a side is a good number. The verdict is a regression (exit status 1), an "
-               "improvement or no change (0), or too noisy to say (3). Metrics are compared by a moderated t-test "
-               "with Holm's correction, and timings are set aside when the logs show that the machine was busy.",
+    .details =
+        "Each log is one run; five a side is a good number. The verdict is a regression (exit status 1), an "
+        "improvement or no change (0), or too noisy to say (3). Metrics are compared by a moderated t-test "
+        "with Holm's correction, and timings are set aside when the logs show that the machine was busy.",
     .example = "diff --base old/*.evlog --new new/*.evlog",
     .options = options,
     .run = run,

@@ -35,13 +35,15 @@ static struct verdict *judge(const struct reading *reading, struct breaches *bre
         verdict->summary = g_strdup_printf("Invalid: %zu of %d invariants broken in %s event%s.", broken,
                                            INVARIANT_LIMIT, events.text, ending);
     else if (!verdict->complete)
-        verdict->summary = g_strdup_printf(
-            "Unsure: nothing is provably broken in %s event%s, but the log is incomplete.", events.text, ending);
-    else
         verdict->summary =
-            g_strdup_printf("Valid: all %d invariants hold in %s event%s.", INVARIANT_LIMIT, events.text, ending);
+            g_strdup_printf("Unsure: nothing is provably broken in %s event%s, but the log is incomplete.",
+                            events.text, ending);
+    else
+        verdict->summary = g_strdup_printf("Valid: all %d invariants hold in %s event%s.", INVARIANT_LIMIT,
+                                           events.text, ending);
     if (verdict_count(verdict, OUTCOME_NOTE) > 0)
-        results_note(verdict->results, "what is marked 'note' is normal in this kind of log, and fails nothing.");
+        results_note(verdict->results,
+                     "what is marked 'note' is normal in this kind of log, and fails nothing.");
     return verdict;
 }
 
@@ -52,10 +54,12 @@ static enum status run(struct request *request)
         return STATUS_USAGE;
     struct breaches breaches = { 0 };
     model_watch(reading.model, &invariants_analysis, &breaches);
+    model_watch(reading.model, &balance_analysis, &breaches);
     reading.on_batch = keep_trail;
     reading.context = &breaches;
-    enum status status =
-        reading_run(&reading) ? deliver(request, judge(&reading, &breaches), request->operands) : STATUS_USAGE;
+    enum status status = reading_run(&reading)
+                             ? deliver(request, judge(&reading, &breaches), request->operands)
+                             : STATUS_USAGE;
     reading_close(&reading);
     breaches_release(&breaches);
     return status;
@@ -67,9 +71,10 @@ const struct command validate_command = {
     .name = "validate",
     .group = GROUP_GATE,
     .summary = "check that the events could have happened",
-    .details = "A thread runs on one capability at a time, only when runnable, and never after it finishes or "
-               "inside a stop-the-world pause. Begins and ends pair up, returns match calls, and sparks are "
-               "conserved. A breach is shown with the events around it, and the exit status is 1.",
+    .details =
+        "A thread runs on one capability at a time, only when runnable, and never after it finishes or "
+        "inside a stop-the-world pause. Begins and ends pair up, returns match calls, and sparks are "
+        "conserved. A breach is shown with the events around it, and the exit status is 1.",
     .example = "validate server.4242.evlog",
     .options = options,
     .run = run,

@@ -31,14 +31,15 @@ bool baseline_is_one(const char *path)
 }
 
 /* A metric that this version does not know is skipped. */
-static bool read_metrics(struct runs *runs, json_t *metrics, enum subject subject, const char *name, size_t count,
-                         const char *path)
+static bool read_metrics(struct runs *runs, json_t *metrics, enum subject subject, const char *name,
+                         size_t count, const char *path)
 {
     const char *key = NULL;
     json_t *values = NULL;
     if (!json_is_object(metrics))
         return !complain("%s: '%s' must be an object of metrics", path, *name ? name : sections[subject]);
-    json_object_foreach(metrics, key, values) {
+    json_object_foreach(metrics, key, values)
+    {
         const struct metric *metric = catalogue_find(key);
         if (!metric || metric->subject != subject)
             continue;
@@ -65,7 +66,8 @@ static bool read_sections(struct runs *runs, json_t *root, const char *path)
     if (strcmp(selection ? selection : "", runs->selection) != 0)
         return !complain("%s was saved with %s; compare with the same", path,
                          selection && *selection ? selection : "no --from, --to, --cap or --thread");
-    if (!read_metrics(runs, json_object_get(root, sections[SUBJECT_RUN]), SUBJECT_RUN, "", (size_t)count, path))
+    if (!read_metrics(runs, json_object_get(root, sections[SUBJECT_RUN]), SUBJECT_RUN, "", (size_t)count,
+                      path))
         return false;
     for (enum subject subject = SUBJECT_LABEL; subject < SUBJECT_LIMIT; subject++) {
         const char *name = NULL;
@@ -73,7 +75,8 @@ static bool read_sections(struct runs *runs, json_t *root, const char *path)
         json_t *section = json_object_get(root, sections[subject]);
         if (section && !json_is_object(section))
             return !complain("%s: '%s' must be an object", path, sections[subject]);
-        json_object_foreach(section, name, metrics) {
+        json_object_foreach(section, name, metrics)
+        {
             if (!read_metrics(runs, metrics, subject, name, (size_t)count, path))
                 return false;
         }
@@ -89,7 +92,8 @@ bool baseline_read(struct runs *runs, const char *path)
         return false;
     json_error_t error;
     json_t *root = json_loads(text, JSON_REJECT_DUPLICATES, &error);
-    bool is_read = root ? read_sections(runs, root, path) : !complain("%s:%d: %s", path, error.line, error.text);
+    bool is_read =
+        root ? read_sections(runs, root, path) : !complain("%s:%d: %s", path, error.line, error.text);
     json_decref(root);
     return is_read;
 }
@@ -99,7 +103,8 @@ static void put_string(FILE *out, const char *string)
     json_value(&(struct json){ .out = out }, NULL, value_string(string));
 }
 
-static void write_metrics(FILE *out, const struct runs *runs, enum subject subject, const char *name, int indent)
+static void write_metrics(FILE *out, const struct runs *runs, enum subject subject, const char *name,
+                          int indent)
 {
     const char *comma = "";
     fputc('{', out);

@@ -75,7 +75,9 @@ void breaches_add(struct breaches *breaches, const struct model *model, struct b
         va_start(arguments, format);
         g_autofree char *words = g_strdup_vprintf(format, arguments);
         va_end(arguments);
-        g_autofree char *who = thread ? model_describe_thread(model, thread->id, NULL) : NULL;
+        g_autofree char *who = !thread      ? NULL
+                               : thread->id ? model_describe_thread(model, thread->id, NULL)
+                                            : model_describe_lane(model, thread->lane);
         breach.message = !thread         ? g_steal_pointer(&words)
                          : thread->label ? g_strdup_printf("%s (%s) %s", who, thread->label->text.data, words)
                                          : g_strdup_printf("%s %s", who, words);

@@ -67,6 +67,7 @@ const struct metric *catalogue(void)
         end = add_all(end, limit, (*analysis)->metrics, SUBJECT_RUN, *analysis);
     end = add_all(end, limit, fairness_analysis.metrics, SUBJECT_RUN, &fairness_analysis);
     end = add_all(end, limit, occupancy_analysis.metrics, SUBJECT_RUN, &occupancy_analysis);
+    end = add_all(end, limit, turns_analysis.metrics, SUBJECT_RUN, &turns_analysis);
     end = add_all(end, limit, label_metrics, SUBJECT_LABEL, &threads_analysis);
     add_all(end, limit, span_metrics, SUBJECT_SPAN, &spans_analysis);
     return metrics;
@@ -87,7 +88,8 @@ char *catalogue_refusal(const char *name)
     g_autofree char *lower = g_ascii_strdown(name, -1);
     for (size_t i = 0; catalogue()[i].spec; i++) {
         names[i] = catalogue()[i].spec->name;
-        if (strlen(lower) > 3 && strstr(names[i], lower) && (!completion || strlen(names[i]) <= strlen(completion)))
+        if (strlen(lower) > 3 && strstr(names[i], lower) &&
+            (!completion || strlen(names[i]) <= strlen(completion)))
             completion = names[i];
     }
     const char *nearest = completion ? completion : nearest_word(name, names);
@@ -115,7 +117,8 @@ GArray *catalogue_measurements(const struct results *results, const struct metri
     size_t values = (size_t)table_find_column(table->columns, strchr(metric->spec->name, '.') + 1);
     for (size_t row = 0; row < table_rows(table); row++) {
         struct value name = table_cell(table, row, names);
-        struct measurement each = { name.kind == VALUE_TEXT ? name.text.data : NULL, table_cell(table, row, values) };
+        struct measurement each = { name.kind == VALUE_TEXT ? name.text.data : NULL,
+                                    table_cell(table, row, values) };
         if (each.value.kind != VALUE_ABSENT)
             g_array_append_val(measurements, each);
     }

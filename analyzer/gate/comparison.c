@@ -1,5 +1,6 @@
 #include "gate/comparison.h"
 
+#include "gate/load.h"
 #include "gate/significance.h"
 
 #include <math.h>
@@ -11,8 +12,8 @@ static const double notable_level = 0.05;
 static const double unnoticed_limit = 0.25;
 /* How closely a count must repeat to be believed on a busy machine. */
 static const double repeat_limit = 0.05;
-static const double stall_limit = 0.15;
-static const double spike_limit = 0.10;
+/* Something that causes a slowdown grows at least about as much as elapsed time. */
+static const double cause_limit = 0.8;
 
 enum {
     ENOUGH_RUNS = 3,
@@ -42,25 +43,16 @@ static const struct policy {
     const char *metric;
     enum kind kind;
 } policies[] = {
-    { "gc.allocated_bytes", KIND_WORK },
-    { "gc.collections", KIND_COUNT },
-    { "sched.parallelism", KIND_TIME },
-    { "sched.blocks", KIND_COUNT },
-    { "sched.foreign_calls", KIND_COUNT },
-    { "spark.overflowed", KIND_COUNT },
-    { "spark.dud", KIND_COUNT },
-    { "gc.max_live_bytes", KIND_PEAK },
-    { "gc.max_heap_bytes", KIND_PEAK },
-    { "gc.copied_bytes", KIND_PEAK },
-    { "sched.running_ns", KIND_TIME },
-    { "sched.switches", KIND_COUNT },
-    { "gc.pause.total_ns", KIND_PART },
-    { "gc.sync.total_ns", KIND_PART },
-    { "gc.pause.max_ns", KIND_TAIL },
-    { "gc.sync.max_ns", KIND_TAIL },
-    { "sched.starvation.max_ns", KIND_TAIL },
-    { "span.p50_ns", KIND_PART },
-    { "span.p99_ns", KIND_TAIL },
+    { "gc.allocated_bytes", KIND_WORK },   { "gc.collections", KIND_COUNT },
+    { "sched.parallelism", KIND_TIME },    { "sched.blocks", KIND_COUNT },
+    { "sched.foreign_calls", KIND_COUNT }, { "spark.overflowed", KIND_COUNT },
+    { "spark.dud", KIND_COUNT },           { "gc.max_live_bytes", KIND_PEAK },
+    { "gc.max_heap_bytes", KIND_PEAK },    { "gc.copied_bytes", KIND_PEAK },
+    { "sched.running_ns", KIND_TIME },     { "sched.steady_running_ns", KIND_TIME },
+    { "sched.switches", KIND_COUNT },      { "gc.pause.total_ns", KIND_PART },
+    { "gc.sync.total_ns", KIND_PART },     { "gc.pause.max_ns", KIND_TAIL },
+    { "gc.sync.max_ns", KIND_TAIL },       { "sched.starvation.max_ns", KIND_TAIL },
+    { "span.p50_ns", KIND_PART },          { "span.p99_ns", KIND_TAIL },
     { "time.elapsed_ns", KIND_TIME },
 };
 
@@ -72,6 +64,7 @@ struct trial {
     bool is_judged;
     bool is_worse;
     bool is_large;
+    bool has_enough_runs;
     bool repeats;
     bool could_hide_a_slowdown;
     bool explains; /* is large enough beside the change in elapsed time to be its cause */
@@ -82,23 +75,17 @@ struct judging {
     const struct runs *fresh;
     const struct comparison_options *options;
     double elapsed_ns; /* of the base */
-    const char *disturbance;
+    struct load load;
 };
-
-static struct sample sample_of(const struct trend *trend)
-{
-    return (struct sample){ (const double *)(void *)trend->values->data, trend->values->len };
-}
-
-static double median_of(const struct runs *runs, const struct metric *metric, const char *name)
-{
-    const struct trend *trend = runs_find(runs, metric, name);
-    return trend ? sample_median(sample_of(trend)) : NAN;
-}
 
 static bool is(const struct trial *trial, const char *metric)
 {
     return strcmp(trial->change.metric->spec->name, metric) == 0;
+}
+
+static bool is_steady_time(const struct trial *trial)
+{
+    return is(trial, "sched.steady_running_ns");
 }
 
 static bool is_overall_time(const struct trial *trial)
@@ -172,18 +159,21 @@ static void test(struct trial *trial, const struct judging *judging, const struc
     g_autofree double *logarithms = g_new(double, base->values->len + fresh->values->len);
     struct sample first = { logarithms, base->values->len };
     struct sample second = { logarithms + first.count, fresh->values->len };
-    double range = fmax(take_logarithms(base, floor, logarithms), take_logarithms(fresh, floor, logarithms + first.count));
+    double range = fmax(take_logarithms(base, floor, logarithms),
+                        take_logarithms(fresh, floor, logarithms + first.count));
     bool is_blind = MAX(first.count, second.count) < ENOUGH_RUNS && trial->kind != KIND_WORK;
     struct difference difference = significance_difference(
         first, second, kinds[trial->kind].prior_deviation * (is_blind ? BLIND_PRIOR_FACTOR : 1));
-    double threshold = judging->options->threshold >= 0 ? judging->options->threshold : kinds[trial->kind].threshold;
+    double threshold =
+        judging->options->threshold >= 0 ? judging->options->threshold : kinds[trial->kind].threshold;
 
     change->size = log((change->fresh + floor) / (change->base + floor));
     trial->is_worse = (change->size > 0) != (change->metric->spec->worse == WORSE_LOWER);
     trial->is_large = fabs(change->fresh - change->base) >= floor &&
                       fmax(change->fresh, change->base) > (1 + threshold) * fmin(change->fresh, change->base);
+    trial->has_enough_runs = MIN(first.count, second.count) >= ENOUGH_RUNS;
     trial->repeats = range <= fmax(repeat_limit, fabs(change->size) / 10) &&
-                     (trial->kind == KIND_WORK || MIN(first.count, second.count) >= ENOUGH_RUNS);
+                     (trial->kind == KIND_WORK || trial->has_enough_runs);
     /* A metric that is the same in every run is no test, and so does not weaken the others. */
     if (range > 0 || change->size != 0)
         change->p_value = significance_tail(
@@ -191,7 +181,8 @@ static void test(struct trial *trial, const struct judging *judging, const struc
     change->is_notable = trial->is_large && change->p_value < notable_level;
     trial->could_hide_a_slowdown =
         is_overall_time(trial) && !is_blind && range > 0 &&
-        significance_tail((log1p(fmax(unnoticed_limit, threshold)) - difference.mean) / difference.standard_error,
+        significance_tail((log1p(fmax(unnoticed_limit, threshold)) - difference.mean) /
+                              difference.standard_error,
                           difference.degrees) > notable_level;
 }
 
@@ -199,42 +190,31 @@ static struct trial make_trial(const struct judging *judging, const struct trend
 {
     const struct trend *base = runs_find(judging->base, either->metric, either->name);
     const struct trend *fresh = runs_find(judging->fresh, either->metric, either->name);
-    struct trial trial = { .change = { either->metric, either->name,
-                                       median_of(judging->base, either->metric, either->name),
-                                       median_of(judging->fresh, either->metric, either->name), .p_value = NAN } };
+    struct trial trial = {
+        .change = { either->metric, either->name, runs_median(judging->base, either->metric, either->name),
+                    runs_median(judging->fresh, either->metric, either->name), .p_value = NAN }
+    };
     classify(&trial, judging->options);
     if (base && fresh)
         test(&trial, judging, base, fresh);
-    /* Names come and go, and a peak is missing from a run that is too short to have one. */
-    else if (either->metric->subject != SUBJECT_RUN || (trial.kind == KIND_PEAK && !judging->options->only))
+    /* Names come and go, and some metrics are missing from a run that is too short or too uneven. */
+    else if (either->metric->subject != SUBJECT_RUN ||
+             ((trial.kind == KIND_PEAK || is_steady_time(&trial)) && !judging->options->only))
         trial.is_judged = false;
     return trial;
-}
-
-static const char *find_disturbance(const struct runs *base, const struct runs *fresh)
-{
-    const struct metric *stalls = catalogue_find("machine.stall_share");
-    const struct metric *spikes = catalogue_find("machine.spike_share");
-    bool base_stalled = median_of(base, stalls, "") > stall_limit;
-    if (median_of(fresh, stalls, "") > stall_limit)
-        return base_stalled ? "capabilities with work waited for a processor on both sides"
-                            : "capabilities with work waited for a processor in the new runs";
-    if (base_stalled)
-        return "capabilities with work waited for a processor in the base runs";
-    if (fabs(median_of(base, spikes, "") - median_of(fresh, spikes, "")) > spike_limit)
-        return "threads seem to have been interrupted far more on one side";
-    return NULL;
 }
 
 /* Why a change that passed the test is still not believed, or NULL. */
 static const char *doubt_about(const struct trial *trial, const struct judging *judging)
 {
+    const struct load *load = &judging->load;
     bool is_timing = trial->kind >= KIND_TIME;
-    if (judging->disturbance && (is_timing || !trial->repeats))
+    bool is_busy = is_steady_time(trial) ? load->is_one_sided
+                   : is_timing           ? load->disturbance || (load->is_spiky && !trial->repeats)
+                                         : load->disturbance && !trial->repeats;
+    if (is_busy)
         return "the machine was busy";
-    if (is_timing && MIN(judging->base->count, judging->fresh->count) < ENOUGH_RUNS)
-        return "a timing takes three runs a side to confirm";
-    return NULL;
+    return is_timing && !trial->has_enough_runs ? "a timing takes three runs a side to confirm" : NULL;
 }
 
 static void decide(struct trial *trial, const struct judging *judging)
@@ -249,7 +229,7 @@ static void decide(struct trial *trial, const struct judging *judging)
         change->doubt = "only one side has it";
     else if (is_proven && !doubt)
         change->finding = trial->is_worse ? FINDING_REGRESSION : FINDING_IMPROVEMENT;
-    else if (is_suspect || (is_proven && (trial->is_worse || judging->disturbance)))
+    else if (is_suspect || (is_proven && (trial->is_worse || judging->load.disturbance)))
         change->doubt = doubt ? doubt : "the runs vary too much, or are too few, to confirm it";
     else if (trial->could_hide_a_slowdown)
         change->doubt = "the runs vary enough to hide a large slowdown";
@@ -282,16 +262,34 @@ static int compare_trials(const void *left, const void *right)
     return a->explains != b->explains ? b->explains - a->explains : (int)a->rank - (int)b->rank;
 }
 
+static struct trial find_trial(const struct trial *trials, size_t count, const char *metric)
+{
+    for (size_t i = 0; i < count; i++)
+        if (is(&trials[i], metric))
+            return trials[i];
+    return (struct trial){ 0 };
+}
+
+/* Parallelism also falls when parallel work gets cheaper, and steady time also rises when long turns are
+ * split. */
+static bool is_without_effect(const struct trial *trial, const struct trial *elapsed,
+                              const struct trial *running, const struct load *load)
+{
+    if (is(trial, "sched.parallelism"))
+        return !elapsed->is_large || elapsed->is_worse != trial->is_worse;
+    bool is_hidden_by_load = load->is_spiky && fabs(trial->change.size) < G_LN2;
+    return is_steady_time(trial) && !is_hidden_by_load && running->change.size / trial->change.size < 0.25;
+}
+
 static void decide_all(struct trial *trials, size_t count, const struct judging *judging)
 {
-    const struct trial *elapsed = NULL;
-    for (size_t i = 0; i < count; i++)
-        elapsed = is(&trials[i], "time.elapsed_ns") ? &trials[i] : elapsed;
+    struct trial elapsed = find_trial(trials, count, "time.elapsed_ns");
+    struct trial running = find_trial(trials, count, "sched.running_ns");
     for (struct trial *trial = trials; trial < trials + count; trial++) {
-        trial->explains = elapsed && fabs(trial->change.size) >= fabs(elapsed->change.size) / 2;
-        /* Parallelism also falls when parallel work gets cheaper, so it matters only if elapsed time follows. */
-        if (is(trial, "sched.parallelism") && !judging->options->only &&
-            !(elapsed && elapsed->is_large && elapsed->is_worse == trial->is_worse))
+        double least_size = cause_limit * fabs(elapsed.change.size) / (trial->kind == KIND_WORK ? 2 : 1);
+        trial->explains = fabs(trial->change.size) >= least_size;
+        if (trial->is_large && !judging->options->only &&
+            is_without_effect(trial, &elapsed, &running, &judging->load))
             trial->is_large = trial->change.is_notable = false;
         if (trial->is_judged)
             decide(trial, judging);
@@ -301,12 +299,13 @@ static void decide_all(struct trial *trials, size_t count, const struct judging 
 struct comparison compare_runs(const struct runs *base, const struct runs *fresh,
                                const struct comparison_options *options)
 {
-    struct judging judging = { base, fresh, options, median_of(base, catalogue_find("time.elapsed_ns"), ""),
-                               find_disturbance(base, fresh) };
+    struct judging judging = { base, fresh, options, runs_median(base, catalogue_find("time.elapsed_ns"), ""),
+                               load_assess(base, fresh) };
     g_autoptr(GArray) trials = g_array_new(false, false, sizeof(struct trial));
     for (guint i = 0; i < base->trends->len + fresh->trends->len; i++) {
         bool is_base = i < base->trends->len;
-        const struct trend *trend = is_base ? base->trends->pdata[i] : fresh->trends->pdata[i - base->trends->len];
+        const struct trend *trend =
+            is_base ? base->trends->pdata[i] : fresh->trends->pdata[i - base->trends->len];
         if (!is_base && runs_find(base, trend->metric, trend->name))
             continue;
         struct trial trial = make_trial(&judging, trend);
@@ -314,7 +313,7 @@ struct comparison compare_runs(const struct runs *base, const struct runs *fresh
     }
     struct trial *all = (struct trial *)(void *)trials->data;
     struct comparison comparison = { g_array_new(false, false, sizeof(struct change)),
-                                     adjust_p_values(all, trials->len), judging.disturbance };
+                                     adjust_p_values(all, trials->len), judging.load.disturbance };
     decide_all(all, trials->len, &judging);
     g_array_sort(trials, compare_trials);
     for (guint i = 0; i < trials->len; i++)

@@ -58,8 +58,8 @@ static char *title_of(const struct change *change)
 static char *describe(const struct change *change)
 {
     return g_strdup_printf("went from %s to %s (%s)%s%s", amount_of(change, change->base).text,
-                           amount_of(change, change->fresh).text, relative(change).text, change->doubt ? ", but " : "",
-                           change->doubt ? change->doubt : "");
+                           amount_of(change, change->fresh).text, relative(change).text,
+                           change->doubt ? ", but " : "", change->doubt ? change->doubt : "");
 }
 
 /* The table has a column of its own before CHANGE_COLUMNS, and may have one after. */
@@ -77,19 +77,22 @@ static void add_row(struct table *table, const struct change *change, struct val
 
 static void report_changes(const struct comparison *comparison, bool shows_all, struct verdict *verdict)
 {
-    static const struct column columns[] = { { "verdict", "verdict", UNIT_TEXT },
-                                             CHANGE_COLUMNS,
-                                             { "name", "of", UNIT_TEXT },
-                                             { NULL } };
-    static const enum outcome outcomes[] = { [FINDING_TOO_NOISY] = OUTCOME_UNSURE, [FINDING_REGRESSION] = OUTCOME_FAIL };
+    static const struct column columns[] = {
+        { "verdict", "verdict", UNIT_TEXT }, CHANGE_COLUMNS, { "name", "of", UNIT_TEXT }, { NULL }
+    };
+    static const enum outcome outcomes[] = {
+        [FINDING_TOO_NOISY] = OUTCOME_UNSURE, [FINDING_REGRESSION] = OUTCOME_FAIL
+    };
     struct table *table = results_table(verdict->results, "changes", "Medians", columns);
     for (guint i = 0; i < comparison->changes->len; i++) {
         const struct change *change = &g_array_index(comparison->changes, struct change, i);
         bool is_headline = change->finding == FINDING_NO_CHANGE &&
-                           g_strv_contains((const char *[]){ "gc.allocated_bytes", "sched.running_ns", "time.elapsed_ns", NULL },
+                           g_strv_contains((const char *[]){ "gc.allocated_bytes", "sched.running_ns",
+                                                             "time.elapsed_ns", NULL },
                                            change->metric->spec->name);
         if (shows_all || is_headline || change->finding > FINDING_NO_CHANGE)
-            add_row(table, change, value_string(findings[change->finding]), value_string(*change->name ? change->name : NULL));
+            add_row(table, change, value_string(findings[change->finding]),
+                    value_string(*change->name ? change->name : NULL));
         if (change->finding == FINDING_NOT_JUDGED)
             continue;
         g_autofree char *title = title_of(change);
@@ -105,8 +108,14 @@ static double shift_ns(const struct change *change)
 /* Those that split a thread's or a span's time into what it was doing. */
 static bool is_activity(const struct metric *metric)
 {
-    static const char *const activities[] = { "running_ns", "runnable_ns", "blocked_ns", "foreign_ns", "gc_ns", NULL };
+    static const char *const activities[] = { "running_ns", "runnable_ns", "blocked_ns",
+                                              "foreign_ns", "gc_ns",       NULL };
     return g_strv_contains(activities, strchr(metric->spec->name, '.') + 1);
+}
+
+static bool is_running_time(const struct change *change)
+{
+    return g_str_has_suffix(change->metric->spec->name, ".running_ns");
 }
 
 static int compare_shifts(const void *left, const void *right)
@@ -116,15 +125,24 @@ static int compare_shifts(const void *left, const void *right)
     return (a < b) - (a > b);
 }
 
+/* As an I/O manager or a main thread does, which says nothing new. */
+static bool waits_throughout(const struct change *change, const struct change *elapsed)
+{
+    return change->metric->subject == SUBJECT_LABEL && !is_running_time(change) &&
+           change->base > 0.7 * elapsed->base && change->base <= elapsed->base &&
+           change->fresh > 0.7 * elapsed->fresh && change->fresh <= elapsed->fresh;
+}
+
 /* A thread that works longer makes others wait longer, so running time is listed first. */
 static void report_places(const struct comparison *comparison, enum subject subject, struct table *table)
 {
     g_autoptr(GPtrArray) places = g_ptr_array_new();
-    double elapsed_ns = 0;
+    struct change elapsed = { 0 };
+    const struct metric *elapsed_metric = catalogue_find("time.elapsed_ns");
     for (guint i = 0; i < comparison->changes->len; i++) {
         struct change *change = &g_array_index(comparison->changes, struct change, i);
-        if (change->metric == catalogue_find("time.elapsed_ns"))
-            elapsed_ns = change->base;
+        if (change->metric == elapsed_metric)
+            elapsed = *change;
         if (change->metric->subject == subject && is_activity(change->metric) &&
             (change->is_notable || isnan(change->base) || isnan(change->fresh)))
             g_ptr_array_add(places, change);
@@ -133,8 +151,8 @@ static void report_places(const struct comparison *comparison, enum subject subj
     for (int pass = 0; pass < 2; pass++) {
         for (guint i = 0, shown = 0; i < places->len && shown < PLACES_SHOWN; i++) {
             const struct change *change = places->pdata[i];
-            if (g_str_has_suffix(change->metric->spec->name, ".running_ns") != (pass == 0) ||
-                shift_ns(change) < elapsed_ns / 100)
+            if (is_running_time(change) != (pass == 0) || shift_ns(change) < elapsed.base / 100 ||
+                waits_throughout(change, &elapsed))
                 continue;
             add_row(table, change, value_string(*change->name ? change->name : "(no label)"), value_absent());
             shown++;
@@ -164,7 +182,9 @@ static void summarise(const struct comparison *comparison, struct verdict *verdi
 void comparison_report(const struct comparison *comparison, const struct runs *base, const struct runs *fresh,
                        bool shows_all, struct verdict *verdict)
 {
-    static const struct column label_columns[] = { { "label", "label", UNIT_TEXT }, CHANGE_COLUMNS, { NULL } };
+    static const struct column label_columns[] = { { "label", "label", UNIT_TEXT },
+                                                   CHANGE_COLUMNS,
+                                                   { NULL } };
     static const struct column span_columns[] = { { "span", "span", UNIT_TEXT }, CHANGE_COLUMNS, { NULL } };
     struct results *results = verdict->results;
     summarise(comparison, verdict);
@@ -174,12 +194,15 @@ void comparison_report(const struct comparison *comparison, const struct runs *b
         return;
     report_changes(comparison, shows_all, verdict);
     if (g_array_index(comparison->changes, struct change, 0).finding > FINDING_NO_CHANGE) {
-        report_places(comparison, SUBJECT_LABEL, results_table(results, "threads", "In these threads", label_columns));
-        report_places(comparison, SUBJECT_SPAN, results_table(results, "spans", "In these spans", span_columns));
+        report_places(comparison, SUBJECT_LABEL,
+                      results_table(results, "threads", "In these threads", label_columns));
+        report_places(comparison, SUBJECT_SPAN,
+                      results_table(results, "spans", "In these spans", span_columns));
     }
-    results_note(results, "%zu base run%s against %zu new, in %zu test%s that share a 1%% chance of a false alarm.",
-                 base->count, plural(base->count), fresh->count, comparison->tests, plural(comparison->tests));
+    results_note(
+        results, "%zu base run%s against %zu new, in %zu test%s that share a 1%% chance of a false alarm.",
+        base->count, plural(base->count), fresh->count, comparison->tests, plural(comparison->tests));
     if (comparison->disturbance)
-        results_note(results, "the machine was busy: %s. Only counts that repeat from run to run are believed.",
+        results_note(results, "the machine was busy: %s. Only what that does not change is believed.",
                      comparison->disturbance);
 }

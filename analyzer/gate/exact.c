@@ -119,7 +119,8 @@ static bool lanes_equal(struct matcher *matcher, const evlog_event *events[2])
 
 static bool events_equal(struct matcher *matcher, const evlog_event *events[2])
 {
-    if ((events[0]->time_ns != events[1]->time_ns && !matcher->ignores_times) || !lanes_equal(matcher, events))
+    if ((events[0]->time_ns != events[1]->time_ns && !matcher->ignores_times) ||
+        !lanes_equal(matcher, events))
         return false;
     __auto_type known = &matcher->types[events[0]->type];
     if (G_UNLIKELY(!known->layout || known->partner != events[1]->type)) {
@@ -139,7 +140,8 @@ static bool events_equal(struct matcher *matcher, const evlog_event *events[2])
 static void show_divergence(struct side sides[2], const evlog_event *events[2], struct check *check)
 {
     static const char marks[] = "-+";
-    uint64_t time_ns = MIN(events[0] ? events[0]->time_ns : UINT64_MAX, events[1] ? events[1]->time_ns : UINT64_MAX);
+    uint64_t time_ns =
+        MIN(events[0] ? events[0]->time_ns : UINT64_MAX, events[1] ? events[1]->time_ns : UINT64_MAX);
     check->outcome = OUTCOME_FAIL;
     check->time = value_whole(time_ns);
     check->value = value_whole(MAX(sides[0].count, sides[1].count));
@@ -155,8 +157,8 @@ static void show_divergence(struct side sides[2], const evlog_event *events[2], 
         for (const evlog_event *event = NULL; (event = take(&sides[i])) && excerpt_extend(&excerpt, event);)
             continue;
         for (guint k = i == 1 && events[0] ? excerpt.marked : 0; k < excerpt.events->len; k++)
-            g_ptr_array_add(check->details,
-                            excerpt_line(sides[i].reader, excerpt.events->pdata[k], k < excerpt.marked ? ' ' : marks[i]));
+            g_ptr_array_add(check->details, excerpt_line(sides[i].reader, excerpt.events->pdata[k],
+                                                         k < excerpt.marked ? ' ' : marks[i]));
         excerpt_release(&excerpt);
     }
 }
@@ -173,7 +175,8 @@ static void match(struct matcher *matcher, struct check *check)
             return;
         }
     }
-    check->message = g_strdup_printf("%s event%s agree", units_count(sides[0].count).text, plural(sides[0].count));
+    check->message =
+        g_strdup_printf("%s event%s agree", units_count(sides[0].count).text, plural(sides[0].count));
 }
 
 /* Where events are missing, a divergence proves nothing. */
@@ -189,7 +192,8 @@ static void weigh_problems(const evlog_reader *reader, struct check *check, stru
     verdict_add_problems(verdict, &outcome);
 }
 
-bool exact_compare(const char *golden_path, const char *fresh_path, bool ignores_times, struct verdict *verdict)
+bool exact_compare(const char *golden_path, const char *fresh_path, bool ignores_times,
+                   struct verdict *verdict)
 {
     g_autofree struct matcher *matcher = g_new0(struct matcher, 1);
     struct side *sides = matcher->sides;

@@ -5,6 +5,7 @@
 #include "results/verdict.h"
 
 /* Adds one check, which shows the first divergence. False after a complaint. */
-bool exact_compare(const char *golden_path, const char *fresh_path, bool ignores_times, struct verdict *verdict);
+bool exact_compare(const char *golden_path, const char *fresh_path, bool ignores_times,
+                   struct verdict *verdict);
 
 #endif

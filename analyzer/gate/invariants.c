@@ -62,8 +62,8 @@ struct invariants {
 #define BREACH(state, model, NAME, note, thread, ...) \
     breaches_add((state)->breaches, model, (struct breach){ INVARIANT_##NAME, note }, thread, __VA_ARGS__)
 #define SUSPECT(state, model, NAME, deadline, key, lane, thread, ...) \
-    breaches_add((state)->breaches, model, (struct breach){ INVARIANT_##NAME, false, 0, deadline, key, lane }, \
-                 thread, __VA_ARGS__)
+    breaches_add((state)->breaches, model, \
+                 (struct breach){ INVARIANT_##NAME, false, 0, deadline, key, lane }, thread, __VA_ARGS__)
 
 static struct lane_facts *facts_of(const struct invariants *state, const struct lane *lane)
 {
@@ -111,7 +111,8 @@ static void set_finished(struct invariants *state, uint64_t id, bool finished)
 static void check_run_of_blocked(struct invariants *state, const struct model *model, const struct lane *lane,
                                  const struct thread *thread)
 {
-    uint64_t woken_until_ns = MODEL_DATA(struct thread_facts, thread, state->thread_at)->early_wakeup_until_ns;
+    uint64_t woken_until_ns =
+        MODEL_DATA(struct thread_facts, thread, state->thread_at)->early_wakeup_until_ns;
     if (thread->reason == EVT_STOP_FOREIGN || thread->since_ns < woken_until_ns)
         return;
     bool is_note = lane->process->is_ghc;
@@ -122,24 +123,27 @@ static void check_run_of_blocked(struct invariants *state, const struct model *m
 }
 
 /* Before GHC logged requests or statistics, its collections' edges were only approximate. */
-static bool pause_is_exact(const struct invariants *state, const struct model *model, const struct process *process)
+static bool pause_is_exact(const struct invariants *state, const struct model *model,
+                           const struct process *process)
 {
     return is_whole_since(state, process, process->collection.begin_ns) &&
            (!process->is_ghc || process->collection.requested || model->has_gc_stats);
 }
 
-static void check_run(struct invariants *state, const struct model *model, const struct lane *lane, uint64_t id)
+static void check_run(struct invariants *state, const struct model *model, const struct lane *lane,
+                      uint64_t id)
 {
     const struct thread *thread = model_find_thread(model, id);
     const struct process *process = lane->process;
     const struct thread forgotten = { .id = id };
     facts_of(state, lane)->has_scheduled = true;
     if (G_UNLIKELY(lane->thread) && lane->thread != thread && is_trusted(state, lane->thread))
-        BREACH(state, model, ONE_THREAD, false, lane->thread, "still runs on cap %u as thread %" PRIu64 " starts there",
-               lane->cap, model_local_id(model, id));
+        BREACH(state, model, ONE_THREAD, false, lane->thread,
+               "still runs on cap %u as thread %" PRIu64 " starts there", lane->cap,
+               model_local_id(model, id));
     if (G_UNLIKELY(process->phase == PHASE_PAUSED) && pause_is_exact(state, model, process))
-        SUSPECT(state, model, PAUSE, MAX(model->now_ns, 1), process->index, lane, thread ? thread : &forgotten,
-                "runs on cap %u inside the pause that began at %s", lane->cap,
+        SUSPECT(state, model, PAUSE, MAX(model->now_ns, 1), process->index, lane,
+                thread ? thread : &forgotten, "runs on cap %u inside the pause that began at %s", lane->cap,
                 units_moment(process->collection.begin_ns).text);
     if (G_LIKELY(thread && thread->state == EVT_THREAD_RUNNABLE))
         return;
@@ -156,14 +160,16 @@ static void check_run(struct invariants *state, const struct model *model, const
     }
 }
 
-/* The capability that leads a collection may do so on its thread's behalf, and so may one that has joined it. */
+/* The capability that leads a collection may do so on its thread's behalf, and so may one that has joined it.
+ */
 static void check_ran_in_pause(struct invariants *state, const struct model *model, const struct lane *lane)
 {
     const struct collection *pause = &lane->process->collection;
     if (lane->state == LANE_RUNNING && lane->since_ns < pause->begin_ns && model->now_ns > pause->begin_ns &&
         is_trusted(state, lane->thread) && pause_is_exact(state, model, lane->process))
-        BREACH(state, model, PAUSE, false, lane->thread, "went on running on cap %u in the pause that began at %s",
-               lane->cap, units_moment(pause->begin_ns).text);
+        BREACH(state, model, PAUSE, false, lane->thread,
+               "went on running on cap %u in the pause that began at %s", lane->cap,
+               units_moment(pause->begin_ns).text);
 }
 
 static void check_stop(struct invariants *state, const struct model *model, const struct lane *lane,
@@ -183,18 +189,20 @@ static void check_stop(struct invariants *state, const struct model *model, cons
     /* Tracing may have started while it ran. */
     bool is_first = !facts->has_scheduled && !is_trusted(state, thread);
     if (is_trusted(state, thread) || is_whole(state, lane->process))
-        BREACH(state, model, STOP, is_first, thread ? thread : &unknown, "stops on cap %u, where it was not running",
-               lane->cap);
+        BREACH(state, model, STOP, is_first, thread ? thread : &unknown,
+               "stops on cap %u, where it was not running", lane->cap);
     facts->has_scheduled = true;
 }
 
-static void check_wakeup(struct invariants *state, const struct model *model, const struct lane *lane, uint64_t id)
+static void check_wakeup(struct invariants *state, const struct model *model, const struct lane *lane,
+                         uint64_t id)
 {
     const struct thread *thread = model_find_thread(model, id);
     if (G_UNLIKELY(state->breaches->is_busy))
         breaches_excuse(state->breaches, INVARIANT_RUNNABLE, id, lane);
     if (thread && thread->state == EVT_THREAD_RUNNING && thread->lane != lane)
-        MODEL_DATA(struct thread_facts, thread, state->thread_at)->early_wakeup_until_ns = model->now_ns + SKEW_NS;
+        MODEL_DATA(struct thread_facts, thread, state->thread_at)->early_wakeup_until_ns =
+            model->now_ns + SKEW_NS;
 }
 
 static void check_create(struct invariants *state, const struct model *model, uint64_t id)
@@ -223,7 +231,8 @@ static bool is_loose(const struct lane *lane, size_t phase)
     return lane->process->is_ghc && phases[phase].begin != EVT_KIND_gc_begin;
 }
 
-static void check_phase(struct invariants *state, const struct model *model, const struct lane *lane, unsigned kind)
+static void check_phase(struct invariants *state, const struct model *model, const struct lane *lane,
+                        unsigned kind)
 {
     size_t i = 0;
     while (i < G_N_ELEMENTS(phases) && phases[i].begin != kind && phases[i].end != kind)
@@ -232,8 +241,8 @@ static void check_phase(struct invariants *state, const struct model *model, con
         return;
     __auto_type phase = &facts_of(state, lane)->phases[i];
     bool begins = kind == phases[i].begin;
-    bool is_known =
-        phase->was_seen ? is_whole_since(state, lane->process, phase->since_ns) : is_whole(state, lane->process);
+    bool is_known = phase->was_seen ? is_whole_since(state, lane->process, phase->since_ns)
+                                    : is_whole(state, lane->process);
     if (begins == phase->is_open && is_known)
         BREACH(state, model, PHASES, is_loose(lane, i), NULL, "%s %s", phases[i].what,
                begins ? "begins before the last one has ended" : "ends without having begun");
@@ -242,7 +251,8 @@ static void check_phase(struct invariants *state, const struct model *model, con
     phase->since_ns = model->now_ns;
 }
 
-static void check_spark(struct invariants *state, const struct model *model, const struct lane *lane, int change)
+static void check_spark(struct invariants *state, const struct model *model, const struct lane *lane,
+                        int change)
 {
     const struct process *process = lane->process;
     struct process_facts *facts = &state->processes[process->index];
@@ -252,8 +262,8 @@ static void check_spark(struct invariants *state, const struct model *model, con
         breaches_excuse(state->breaches, INVARIANT_SPARKS, process->index, NULL);
     /* GHC logs a spark after it has put it where thieves can see it. */
     else if (change < 0 && facts->sparks == -1 && facts->logs_spark_creation && is_whole(state, process))
-        SUSPECT(state, model, SPARKS, process->is_ghc ? UINT64_MAX : model->now_ns + SKEW_NS, process->index, lane,
-                NULL, "more sparks have met a fate than were created");
+        SUSPECT(state, model, SPARKS, process->is_ghc ? UINT64_MAX : model->now_ns + SKEW_NS, process->index,
+                lane, NULL, "more sparks have met a fate than were created");
 }
 
 static void check_counters(struct invariants *state, const struct model *model, const struct lane *lane,
@@ -262,7 +272,8 @@ static void check_counters(struct invariants *state, const struct model *model, 
     struct lane_facts *facts = facts_of(state, lane);
     const struct evlog_fields_spark_counters *before = &facts->counters;
     if (now->created < before->created || now->dud < before->dud || now->overflowed < before->overflowed ||
-        now->converted < before->converted || now->collected < before->collected || now->fizzled < before->fizzled)
+        now->converted < before->converted || now->collected < before->collected ||
+        now->fizzled < before->fizzled)
         BREACH(state, model, SPARKS, false, NULL, "a spark total of cap %u falls", lane->cap);
     facts->counters = *now;
 }
@@ -329,21 +340,22 @@ static void on_span(void *pointer, const struct model *model, const struct span 
     struct invariants *state = pointer;
     const struct thread *thread = span->thread;
     const struct process *process = thread->lane->process;
-    const struct thread *subject = thread->id ? thread : NULL;
+
     if (G_LIKELY(!span->never_began && !span->cut_end))
         return;
     if (span->never_began && is_whole(state, process))
-        BREACH(state, model, SPANS, process->is_ghc, subject, "%s span '%s', which had not begun",
-               subject ? "ends" : "something ends", span->name->text.data);
+        BREACH(state, model, SPANS, process->is_ghc, thread, "ends span '%s', which had not begun",
+               span->name->text.data);
     /* A program may exit while its other threads wait inside spans. */
     else if (span->cut_end && is_whole_since(state, process, span->cut_begin ? 0 : span->begin_ns) &&
              (!state->is_over || model->reached_log_end))
-        BREACH(state, model, SPANS, process->is_ghc || thread->state == EVT_THREAD_BLOCKED, subject,
-               "%s span '%s', which began at %s", subject ? "never ends" : "nothing ends", span->name->text.data,
+        BREACH(state, model, SPANS, process->is_ghc || thread->state == EVT_THREAD_BLOCKED, thread,
+               "never ends span '%s', which began at %s", span->name->text.data,
                units_moment(span->begin_ns).text);
 }
 
-static void check_spark_totals(struct invariants *state, const struct model *model, const struct process *process)
+static void check_spark_totals(struct invariants *state, const struct model *model,
+                               const struct process *process)
 {
     uint64_t created = 0;
     uint64_t accounted = 0;
@@ -351,16 +363,18 @@ static void check_spark_totals(struct invariants *state, const struct model *mod
     for (guint key = 0; key < process->lanes->len; key++) {
         if (!process->lanes->pdata[key])
             continue;
-        const struct evlog_fields_spark_counters *last = &facts_of(state, process->lanes->pdata[key])->counters;
+        const struct evlog_fields_spark_counters *last =
+            &facts_of(state, process->lanes->pdata[key])->counters;
         created += last->created;
         accounted += last->converted + last->collected + last->fizzled + last->remaining;
         overflowed |= last->overflowed > 0;
     }
     if (created != accounted && is_whole(state, process))
-        BREACH(state, model, SPARKS, process->is_ghc && overflowed, NULL,
-               "the last counters have %s sparks created, but %s converted, collected, fizzled or remaining%s",
-               units_count(created).text, units_count(accounted).text,
-               overflowed ? ", after a pool overflowed" : "");
+        BREACH(
+            state, model, SPARKS, process->is_ghc && overflowed, NULL,
+            "the last counters have %s sparks created, but %s converted, collected, fizzled or remaining%s",
+            units_count(created).text, units_count(accounted).text,
+            overflowed ? ", after a pool overflowed" : "");
 }
 
 static void on_end(void *pointer, const struct model *model, struct results *out)
@@ -376,8 +390,9 @@ static void on_end(void *pointer, const struct model *model, struct results *out
         for (size_t k = 0; lane->selected && k < G_N_ELEMENTS(phases); k++) {
             __auto_type phase = &facts_of(state, lane)->phases[k];
             if (phase->is_open && is_whole_since(state, lane->process, phase->since_ns))
-                BREACH(state, model, PHASES, is_loose(lane, k), NULL, "the log ends inside %s that began at %s",
-                       phases[k].what, units_moment(phase->since_ns).text);
+                BREACH(state, model, PHASES, is_loose(lane, k), NULL,
+                       "the log ends inside %s that began at %s", phases[k].what,
+                       units_moment(phase->since_ns).text);
         }
     }
     for (guint i = 0; !model->selection.caps && i < model->processes->len; i++)

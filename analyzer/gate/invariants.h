@@ -5,7 +5,8 @@
 
 #include "gate/breaches.h"
 
-/* Its option is the `struct breaches` to fill. */
+/* The option of each is the `struct breaches` to fill. They must watch in this order. */
 extern const struct analysis invariants_analysis;
+extern const struct analysis balance_analysis;
 
 #endif

@@ -116,7 +116,8 @@ static bool parse_limit(struct rule *rule, const char *text)
     g_autofree char *size = g_strndup(text, strlen(text) - (is_rate ? 2 : 0));
     uint64_t whole = 0;
     if (strchr(text, ','))
-        return refuse(rule, "'%s' is ambiguous: write a point for decimals, and nothing between thousands", text);
+        return refuse(rule, "'%s' is ambiguous: write a point for decimals, and nothing between thousands",
+                      text);
     if (parse_number(text, "", &rule->limit))
         return spec->unit != UNIT_SHARE || rule->limit <= 1 ||
                refuse(rule, "%s is a share from 0 to 1; did you mean %s%%?", spec->name, text);
@@ -124,7 +125,8 @@ static bool parse_limit(struct rule *rule, const char *text)
         rule->limit /= 100;
         return true;
     }
-    if ((spec->unit == UNIT_NS && words_parse_duration(text, &whole)) || (is_size && words_parse_size(size, &whole))) {
+    if ((spec->unit == UNIT_NS && words_parse_duration(text, &whole)) ||
+        (is_size && words_parse_size(size, &whole))) {
         rule->limit = (double)whole;
         return true;
     }
@@ -145,18 +147,23 @@ static bool parse_scope(struct rule *rule, const char **at, GString *text)
     }
     int scope = find_scope_word(word);
     if (scope < 0)
-        return refuse(rule, "after the limit may come 'in thread LABEL', 'in span NAME', 'from TIME' and 'to TIME', "
-                            "not '%s'; put quotes around a name with spaces", word);
+        return refuse(
+            rule,
+            "after the limit may come 'in thread LABEL', 'in span NAME', 'from TIME' and 'to TIME', "
+            "not '%s'; put quotes around a name with spaces",
+            word);
     if (rule->scope[scope])
         return refuse(rule, "'%s' is given twice", word);
     const char *name = rule->scope[scope] = take_name(at);
     if (!name || !*name)
-        return refuse(rule, name ? "'%s' needs something after it" : "the quote after '%s' is not closed", word);
+        return refuse(rule, name ? "'%s' needs something after it" : "the quote after '%s' is not closed",
+                      word);
     bool is_edge = scope == SCOPE_FROM || scope == SCOPE_TO;
     if (is_edge && strspn(name, "0123456789.") == strlen(name) && strspn(name, "0.") < strlen(name))
         return refuse(rule, "'%s %s' needs a unit: ns, us, ms, s, min or h", word, name);
     const char *quote = strpbrk(name, " \t#") ? "\"" : "";
-    g_string_append_printf(text, " %s%s %s%s%s", is_edge ? "" : "in ", scope_words[scope], quote, name, quote);
+    g_string_append_printf(text, " %s%s %s%s%s", is_edge ? "" : "in ", scope_words[scope], quote, name,
+                           quote);
     return true;
 }
 
@@ -167,8 +174,10 @@ static bool scope_is_sound(const struct rule *rule)
     if (window.to_ns <= window.from_ns)
         return refuse(rule, "'to' must be later than 'from'");
     if (rule->scope[SCOPE_SPAN] && rule->metric->subject != SUBJECT_SPAN)
-        return refuse(rule, "%s is not measured by span; those that are begin with 'span.', such as span.p99_ns, "
-                            "span.gc_ns and span.runnable_ns", rule->metric->spec->name);
+        return refuse(rule,
+                      "%s is not measured by span; those that are begin with 'span.', such as span.p99_ns, "
+                      "span.gc_ns and span.runnable_ns",
+                      rule->metric->spec->name);
     return true;
 }
 
@@ -177,7 +186,8 @@ static bool parse_rule(struct rule *rule, const char *at)
     g_autofree char *name = take_word(&at, "<>=!≤≥");
     if (!(rule->metric = catalogue_find(name))) {
         g_autofree char *refusal = catalogue_refusal(name);
-        return refuse(rule, "%s", *name ? refusal : "a rule begins with a metric, as in 'gc.sync.max_ns < 10ms'");
+        return refuse(rule, "%s",
+                      *name ? refusal : "a rule begins with a metric, as in 'gc.sync.max_ns < 10ms'");
     }
     at_end(&at);
     size_t i = 0;
@@ -223,7 +233,8 @@ bool rules_read(GPtrArray *rules, const char *path)
 {
     g_autofree char *text = textfile_read(path);
     guint before = rules->len;
-    return text && rules_parse(rules, text, path) && (rules->len > before || !complain("%s holds no rule", path));
+    return text && rules_parse(rules, text, path) &&
+           (rules->len > before || !complain("%s holds no rule", path));
 }
 
 bool rule_accepts(const struct rule *rule, struct value value)

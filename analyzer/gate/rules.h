@@ -31,7 +31,8 @@ struct rule {
 /* Of struct rule *. */
 GPtrArray *rules_create(void);
 
-/* Each line is a rule, a comment or blank. `path` is for messages, and may be NULL. False after a complaint. */
+/* Each line is a rule, a comment or blank. `path` is for messages, and may be NULL. False after a complaint.
+ */
 bool rules_parse(GPtrArray *rules, const char *text, const char *path);
 bool rules_read(GPtrArray *rules, const char *path);
 

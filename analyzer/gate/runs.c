@@ -2,6 +2,9 @@
 
 #include "cli/reading.h"
 #include "gate/baseline.h"
+#include "gate/significance.h"
+
+#include <math.h>
 
 static void free_trend(void *pointer)
 {
@@ -30,7 +33,8 @@ static char *describe_selection(const struct request *request)
     for (const struct option_spec *option = shared_options; option->name; option++) {
         const GPtrArray *values = option->value ? option_values(request, option->name) : NULL;
         for (guint i = 0; values && i < values->len; i++)
-            g_string_append_printf(text, "%s--%s %s", text->len ? " " : "", option->name, (char *)values->pdata[i]);
+            g_string_append_printf(text, "%s--%s %s", text->len ? " " : "", option->name,
+                                   (char *)values->pdata[i]);
     }
     return g_utf8_make_valid(text->str, -1);
 }
@@ -54,6 +58,14 @@ void runs_destroy(struct runs *runs)
 const struct trend *runs_find(const struct runs *runs, const struct metric *metric, const char *name)
 {
     return g_hash_table_lookup(runs->index, &(struct trend){ metric, (char *)name });
+}
+
+double runs_median(const struct runs *runs, const struct metric *metric, const char *name)
+{
+    const struct trend *trend = runs_find(runs, metric, name);
+    return trend ? sample_median(
+                       (struct sample){ (const double *)(void *)trend->values->data, trend->values->len })
+                 : NAN;
 }
 
 void runs_add_value(struct runs *runs, const struct metric *metric, const char *name, double value)
@@ -101,7 +113,8 @@ static bool add_log(struct runs *runs, const struct request *request, char *path
     return reading_close(&reading) != STATUS_USAGE;
 }
 
-bool runs_load(struct runs *runs, const struct request *request, const GPtrArray *paths, struct verdict *verdict)
+bool runs_load(struct runs *runs, const struct request *request, const GPtrArray *paths,
+               struct verdict *verdict)
 {
     for (guint i = 0; i < paths->len; i++) {
         char *path = paths->pdata[i];

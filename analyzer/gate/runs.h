@@ -14,7 +14,7 @@ enum {
 /* A metric's values, in the runs that have it. */
 struct trend {
     const struct metric *metric;
-    char *name; /* of the label or span, in valid UTF-8; "" for the run, and for threads with no label */
+    char *name;     /* of the label or span, in valid UTF-8; "" for the run, and for threads with no label */
     GArray *values; /* of double */
 };
 
@@ -32,8 +32,12 @@ void runs_add_value(struct runs *runs, const struct metric *metric, const char *
 /* NULL when no run has it. */
 const struct trend *runs_find(const struct runs *runs, const struct metric *metric, const char *name);
 
+/* NAN when no run has it. */
+double runs_median(const struct runs *runs, const struct metric *metric, const char *name);
+
 /* Each path is one run's log, or a baseline. An incomplete log's problem goes into `verdict`. False after a
  * complaint. */
-bool runs_load(struct runs *runs, const struct request *request, const GPtrArray *paths, struct verdict *verdict);
+bool runs_load(struct runs *runs, const struct request *request, const GPtrArray *paths,
+               struct verdict *verdict);
 
 #endif

@@ -24,9 +24,11 @@ struct difference significance_difference(struct sample first, struct sample sec
 {
     unsigned degrees = (unsigned)(first.count + second.count - 2) + PRIOR_DEGREES;
     double variance =
-        (squares_of(first) + squares_of(second) + PRIOR_DEGREES * prior_deviation * prior_deviation) / degrees;
+        (squares_of(first) + squares_of(second) + PRIOR_DEGREES * prior_deviation * prior_deviation) /
+        degrees;
     return (struct difference){ mean_of(second) - mean_of(first),
-                                sqrt(variance / (double)first.count + variance / (double)second.count), degrees };
+                                sqrt(variance / (double)first.count + variance / (double)second.count),
+                                degrees };
 }
 
 /* With whole degrees of freedom, the distribution is a finite series in the cosine of this angle. */

@@ -1,0 +1,46 @@
+#include "gate/load.h"
+
+#include <math.h>
+
+/* A share below this changes no timing by as much as a regression must. */
+static const double quiet_limit = 0.10;
+static const double stall_gap_limit = 0.05;
+static const double heavy_limit = 0.15;
+
+static double least_of(const struct runs *runs, const struct metric *metric)
+{
+    const struct trend *trend = runs_find(runs, metric, "");
+    double least = NAN;
+    for (guint i = 0; trend && i < trend->values->len; i++)
+        least = fmin(least, g_array_index(trend->values, double, i));
+    return least;
+}
+
+static bool is_one_sided(const struct runs *base, const struct runs *fresh, const struct metric *metric)
+{
+    double a = least_of(base, metric);
+    double b = least_of(fresh, metric);
+    return fmin(a, b) < quiet_limit && fabs(a - b) > quiet_limit;
+}
+
+struct load load_assess(const struct runs *base, const struct runs *fresh)
+{
+    const struct metric *stalls = catalogue_find("machine.stall_share");
+    const struct metric *spikes = catalogue_find("machine.spike_share");
+    double base_stalls = runs_median(base, stalls, "");
+    double stall_gap = runs_median(fresh, stalls, "") - base_stalls;
+    double base_spikes = runs_median(base, spikes, "");
+    double fresh_spikes = runs_median(fresh, spikes, "");
+    struct load load = { .is_spiky = fmin(base_spikes, fresh_spikes) > heavy_limit,
+                         .is_one_sided =
+                             is_one_sided(base, fresh, stalls) || is_one_sided(base, fresh, spikes) };
+    if (fabs(stall_gap) > stall_gap_limit)
+        load.disturbance = stall_gap > 0
+                               ? "capabilities with work waited longer for a processor in the new runs"
+                               : "capabilities with work waited longer for a processor in the base runs";
+    else if (base_stalls > heavy_limit)
+        load.disturbance = "capabilities with work waited for a processor on both sides";
+    else if (fabs(base_spikes - fresh_spikes) > quiet_limit)
+        load.disturbance = "threads seem to have been interrupted far more on one side";
+    return load;
+}
