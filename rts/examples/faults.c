@@ -6,6 +6,8 @@ enum {
     JOB_US = 1000,
     SMALL_DEPTH = 11,
     SMALL_NURSERY_BYTES = 32 * 1024,
+    MODEST_NURSERY_BYTES = 1024 * 1024,
+    SPARK_BATCH = 40000,
     SLOW_EVERY = 50
 };
 
@@ -81,19 +83,21 @@ static uint64_t load_imbalance(rt_thread *self, uint64_t index)
 
 static rt_value tiny_job(rt_thread *self, rt_value seed)
 {
-    (void)self;
-    return rt_number(compute_blindly(rt_number_of(seed), 1));
+    return rt_number(compute(self, rt_number_of(seed), 1));
 }
 
-/* Sparks of a microsecond each, which their own thread needs at once. */
+/* One thread sparks whole batches of tiny jobs at once. Most overflow the pool, so it does them itself. */
 static uint64_t spark_waste(rt_thread *self, uint64_t index)
 {
-    (void)index;
     uint64_t sum = 0;
-    for (uint64_t job = 0; job < 500 * size; job++) {
+    rt_value batch = RT_NIL;
+    RT_KEEP(self, batch);
+    for (uint64_t job = 1; index == 0 && job <= JOB_US * 2 * size; job++) {
         rt_value thunk = rt_thunk(self, tiny_job, rt_number(job));
         rt_spark(self, thunk);
-        sum += rt_number_of(rt_force(self, thunk));
+        batch = RT_TUPLE(self, thunk, batch);
+        for (; (job % SPARK_BATCH == 0 || job == JOB_US * 2 * size) && batch; batch = rt_field(batch, 1))
+            sum += rt_number_of(rt_force(self, rt_field(batch, 0)));
     }
     return sum;
 }
@@ -193,5 +197,8 @@ int main(int argc, char **argv)
                  argc, argv);
     if (mode_functions[options.mode] == gc_bound && !options.nursery_bytes)
         options.nursery_bytes = SMALL_NURSERY_BYTES;
+    /* Live bytes are measured only by major collections, and this gives more of them. */
+    if (mode_functions[options.mode] == heap_growth && !options.nursery_bytes)
+        options.nursery_bytes = MODEST_NURSERY_BYTES;
     return rt_run(&options, run);
 }

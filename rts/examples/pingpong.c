@@ -23,10 +23,13 @@ static rt_value ping(rt_thread *self, rt_value index)
 {
     uint64_t pair = rt_number_of(index);
     rt_value ball = rt_number(0);
+    evt_symbol game = evt_name("game");
+    rt_span_begin(self, game);
     for (uint64_t round = 0; round < rounds; round++) {
         rt_put(self, there[pair], ball);
         ball = rt_take(self, back[pair]);
     }
+    rt_span_end(self, game);
     return ball;
 }
 

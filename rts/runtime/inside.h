@@ -171,6 +171,7 @@ static inline rt_thread *thread_list_pop(struct thread_list *list)
 
 /* Queues a runnable thread on its capability. `by` is the caller's own, or NULL. */
 void queue_put(const struct cap *by, rt_thread *thread);
+void queue_put_yielded(struct cap *cap, rt_thread *thread);
 /* From the capability's own queue, or else stolen. */
 rt_thread *queue_take(struct cap *cap);
 bool queue_is_empty(struct cap *cap);

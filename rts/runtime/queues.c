@@ -41,11 +41,12 @@ static rt_thread *take_from(struct cap *cap, bool is_theft)
     return thread;
 }
 
-static rt_thread *steal(struct cap *cap)
+/* From a capability with more than `least` threads to spare. */
+static rt_thread *steal(struct cap *cap, size_t least)
 {
     for (uint32_t distance = 1; distance < rt.cap_count; distance++) {
         struct cap *victim = cap_after(cap, distance);
-        rt_thread *thread = victim->stealable > 0 ? take_from(victim, true) : NULL;
+        rt_thread *thread = victim->stealable > least ? take_from(victim, true) : NULL;
         if (!thread)
             continue;
         machine_order_clock();
@@ -79,7 +80,17 @@ rt_thread *queue_take(struct cap *cap)
     if (EVT_ENABLED(debug_message) && evt_debug_enabled(rt.sched_topic))
         describe_queue(cap);
     rt_thread *thread = take_from(cap, false);
-    return thread ? thread : steal(cap);
+    return thread ? thread : steal(cap, 0);
+}
+
+void queue_put_yielded(struct cap *cap, rt_thread *thread)
+{
+    /* A busy capability never runs dry, so without this a thread that is alone on one would get more time than
+     * those that share another. */
+    rt_thread *stolen = thread->is_pinned ? NULL : steal(cap, cap->stealable + 1);
+    if (stolen)
+        queue_put(cap, stolen);
+    queue_put(cap, thread);
 }
 
 bool queue_is_empty(struct cap *cap)

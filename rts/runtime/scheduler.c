@@ -139,7 +139,7 @@ rt_thread *scheduler_run(struct cap *cap)
         if (cap->stop_reason == EVT_STOP_FOREIGN)
             return thread;
         if (cap->stop_reason == EVT_STOP_YIELD)
-            queue_put(cap, thread);
+            queue_put_yielded(cap, thread);
         else if (cap->stop_reason == EVT_STOP_FINISHED)
             thread_retire(cap, thread);
     }
