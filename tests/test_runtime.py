@@ -183,7 +183,7 @@ def test_debug_topics(build, topic, message):
 def test_stderr_lines_of_several_capabilities_stay_whole(build):
     lines = run(*command(build, "runtime_mix -N3 --steps 20 +trace-stderr +trace-debug=all")).stderr.splitlines()
     assert len(lines) > 500
-    assert all(re.fullmatch(r"\[\d+\] [^\[\]]+", line) for line in lines)
+    assert all(re.match(r"\[\d+\] (cap \d|global): ", line) and not re.search(r".\[\d+\] ", line) for line in lines)
 
 
 def digest_of_run(build, seed, number):

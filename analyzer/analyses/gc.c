@@ -150,7 +150,7 @@ static void report_heap(const struct gc *gc, const struct model *model, struct r
         all.copied += gc->generations[i].copied;
     }
     const struct generation *oldest = &gc->generations[gc->oldest];
-    bool has_stats = all.collections > 0;
+    bool has_stats = all.collections > 0 || gc->pauses.count == 0;
     uint64_t elapsed_ns = stats_elapsed_ns(model);
     bool has_allocation = false;
     for (guint i = 0; i < model->processes->len; i++)
@@ -166,8 +166,7 @@ static void report_heap(const struct gc *gc, const struct model *model, struct r
                    value_if(has_allocation, value_whole(model->totals.allocated)));
     results_metric(out, metrics, "gc.allocation_rate",
                    value_if(has_allocation && elapsed_ns, value_whole(rate)));
-    results_metric(out, metrics, "gc.copied_bytes",
-                   value_if(has_stats || gc->pauses.count == 0, value_whole(all.copied)));
+    results_metric(out, metrics, "gc.copied_bytes", value_if(has_stats, value_whole(all.copied)));
     results_metric(out, metrics, "gc.max_live_bytes", value_if(gc->live_samples, value_whole(gc->max_live)));
     results_metric(out, metrics, "gc.live_samples", value_whole(gc->live_samples));
     results_metric(out, metrics, "gc.max_slop_bytes",

@@ -85,8 +85,8 @@ rt_thread *queue_take(struct cap *cap)
 
 void queue_put_yielded(struct cap *cap, rt_thread *thread)
 {
-    /* A busy capability never runs dry, so without this a thread that is alone on one would get more time than
-     * those that share another. */
+    /* A busy capability never runs dry, so without this a thread that is alone on one would get more time
+     * than those that share another. */
     rt_thread *stolen = thread->is_pinned ? NULL : steal(cap, cap->stealable + 1);
     if (stolen)
         queue_put(cap, stolen);
