@@ -43,7 +43,8 @@ static struct block *take_block(struct block **list, bool is_old)
     struct block *block = pop(&heap.spare);
     heap.spare_blocks -= block != NULL;
     heap.blocks += block == NULL;
-    heap.old_blocks += is_old;
+    if (is_old)
+        heap.old_blocks++;
     if (!block && !(block = aligned_alloc(BLOCK_SIZE, BLOCK_SIZE)))
         machine_fail("out of memory for the heap");
     ASAN_UNPOISON_MEMORY_REGION(block, BLOCK_SIZE);
