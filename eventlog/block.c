@@ -28,24 +28,22 @@ struct slot_sum block_split_slots(const uint16_t *restrict slots, size_t count, 
 }
 
 /* Time deltas are noise with a skewed distribution: searching them for matches costs more than it saves, so
- * the fast setting leaves them to the entropy coder. */
-static uint8_t *pack_frame(ZSTD_CCtx *zstd, enum block_effort effort, bool is_noise, const uint8_t *bytes,
-                           size_t size, uint8_t *out)
+ * they are left to the entropy coder. */
+static uint8_t *pack_frame(ZSTD_CCtx *zstd, bool is_noise, const uint8_t *bytes, size_t size, uint8_t *out)
 {
     if (!out || size == 0)
         return out;
-    int level = effort == BLOCK_SMALL ? 9 : is_noise ? -4096 : 1;
+    int level = is_noise ? -4096 : 1;
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, level);
-    ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog, effort == BLOCK_SMALL ? 0 : is_noise ? 6 : 12);
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog, is_noise ? 6 : 12);
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_literalCompressionMode, ZSTD_ps_enable);
     size_t packed = ZSTD_compress2(zstd, out, ZSTD_COMPRESSBOUND(size), bytes, size);
     return ZSTD_isError(packed) ? NULL : out + packed;
 }
 
-size_t block_pack(ZSTD_CCtx *zstd, enum block_effort effort, const struct block_head *head,
-                  const uint8_t *planes, const uint8_t *data, uint8_t *out)
+uint8_t *block_put_head(uint8_t *out, const struct block_head *head)
 {
-    uint8_t *at = put_le(out + FORMAT_FRAME_SIZE, head->process, 2);
+    uint8_t *at = put_le(out, head->process, 2);
     at = put_le(at, head->cap, 2);
     at = put_le(at, head->stream, 2);
     at = put_le(at, head->role, 2);
@@ -55,11 +53,16 @@ size_t block_pack(ZSTD_CCtx *zstd, enum block_effort effort, const struct block_
     at = put_le(at, head->lost, 8);
     at = put_le(at, head->base_ns, 8);
     at = put_le(at, head->last_ns, 8);
-    uint8_t *body = put_le(at, head->rate, 8);
+    return put_le(at, head->rate, 8);
+}
 
-    at = pack_frame(zstd, effort, true, planes, head->slots, body);
-    at = pack_frame(zstd, effort, true, planes + head->slots, head->slots, at);
-    at = pack_frame(zstd, effort, false, data, head->data_size, at);
+size_t block_pack(ZSTD_CCtx *zstd, const struct block_head *head, const uint8_t *planes, const uint8_t *data,
+                  uint8_t *out)
+{
+    uint8_t *body = block_put_head(out + FORMAT_FRAME_SIZE, head);
+    uint8_t *at = pack_frame(zstd, true, planes, head->slots, body);
+    at = pack_frame(zstd, true, planes + head->slots, head->slots, at);
+    at = pack_frame(zstd, false, data, head->data_size, at);
     return at ? part_seal(out, PART_BLOCK, BLOCK_HEAD_SIZE, (size_t)(at - body)) : 0;
 }
 

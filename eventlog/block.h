@@ -32,11 +32,6 @@ struct slot_sum {
     uint32_t events;
 };
 
-enum block_effort {
-    BLOCK_FAST,
-    BLOCK_SMALL
-};
-
 /* Splits slots into `planes` (2 * count bytes) and adds them up. */
 struct slot_sum block_split_slots(const uint16_t *slots, size_t count, uint8_t *planes);
 
@@ -54,9 +49,10 @@ static inline uint16_t *block_put_delta(uint16_t *slot, uint64_t delta)
     (FORMAT_FRAME_SIZE + BLOCK_HEAD_SIZE + 2 * ZSTD_COMPRESSBOUND(slots) + ZSTD_COMPRESSBOUND(data_size))
 
 /* Writes the whole part to `out` (BLOCK_BOUND bytes) and returns its size, or 0 when zstd fails. */
-size_t block_pack(ZSTD_CCtx *zstd, enum block_effort effort, const struct block_head *head,
-                  const uint8_t *planes, const uint8_t *data, uint8_t *out);
+size_t block_pack(ZSTD_CCtx *zstd, const struct block_head *head, const uint8_t *planes, const uint8_t *data,
+                  uint8_t *out);
 
+uint8_t *block_put_head(uint8_t *out, const struct block_head *head);
 /* False when the head is short or past a limit. */
 bool block_parse_head(struct cursor *in, struct block_head *head);
 

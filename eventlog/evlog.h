@@ -17,6 +17,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -130,6 +131,7 @@ struct evlog_process {
     uint64_t pid;
     uint64_t wall_ns;   /* Unix time of the process's time 0; 0 when unknown */
     uint64_t start_ns;  /* where the log begins, on the process's clock: above 0 in a slice */
+    uint64_t born_ns;   /* when the process began: above 0 in a merged log */
     uint64_t classes;   /* recorded at the start; 0 when the log does not say */
     uint64_t offset_ns; /* added to its times to put it on the common timeline */
 };
@@ -210,6 +212,31 @@ EVT_PUBLIC void evlog_align(evlog_reader *reader, size_t process, uint64_t offse
 /* Write one line, newline included, to `out` (EVLOG_MAX_LINE bytes), and return its end. */
 EVT_PUBLIC char *evlog_format_text(const evlog_reader *reader, const evlog_event *event, char *out);
 EVT_PUBLIC char *evlog_format_json(const evlog_reader *reader, const evlog_event *event, char *out);
+
+/* Writing. A writer takes records in time order, from one thread at a time. The first failure sticks. */
+typedef struct evlog_writer evlog_writer;
+
+/* How a writer finds the symbols that records use, as evlog_symbol() does. `find` may be NULL. */
+struct evlog_symbols {
+    const struct evlog_symbol *(*find)(const void *context, uint64_t id);
+    const void *context;
+};
+
+/* All processes share one clock, so their offset_ns is not stored. NULL, with errno set, on failure. */
+EVT_PUBLIC evlog_writer *evlog_writer_open(FILE *file, const struct evlog_process *processes, size_t count,
+                                           struct evlog_symbols symbols);
+/* `type` must last until the writer is closed. The event's own `type` and `lane` are ignored. */
+EVT_PUBLIC bool evlog_write(evlog_writer *writer, const struct evlog_type *type, struct evlog_lane lane,
+                            const evlog_event *event);
+/* A built-in type with all its fields, or NULL. */
+EVT_PUBLIC const struct evlog_type *evlog_writer_type(evlog_writer *writer, enum evt_kind kind);
+/* What is written between these two is read only by a reader that skips ahead to `time_ns`, which must be
+ * later than every record so far. */
+EVT_PUBLIC void evlog_checkpoint_begin(evlog_writer *writer, uint64_t time_ns);
+EVT_PUBLIC void evlog_checkpoint_end(evlog_writer *writer);
+/* Ends the log as `outcome` says, or cleanly for NULL, and flushes the file. False, with errno set, if any
+ * step failed. */
+EVT_PUBLIC bool evlog_writer_close(evlog_writer *writer, const struct evlog_outcome *outcome);
 
 #ifdef __cplusplus
 }

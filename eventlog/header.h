@@ -47,6 +47,6 @@ const char *header_unpack_type(const uint8_t *cbor, size_t size, const struct he
 
 /* The members of evlog_process that a header stores. */
 #define HEADER_PROCESS_TEXTS(X) X(origin) X(program) X(clock) X(buffers)
-#define HEADER_PROCESS_NUMBERS(X) X(pid) X(wall_ns) X(start_ns) X(classes)
+#define HEADER_PROCESS_NUMBERS(X) X(pid) X(wall_ns) X(start_ns) X(born_ns) X(classes)
 
 #endif

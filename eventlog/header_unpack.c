@@ -186,7 +186,7 @@ static const char *parse_process(struct parser *parser, const struct header_visi
         HEADER_PROCESS_NUMBERS(MATCH_NUMBER)
         skip_items(parser, 1);
     }
-    if (parser->failed || process.start_ns > INT64_MAX || process.wall_ns > INT64_MAX)
+    if (parser->failed || (process.start_ns | process.born_ns | process.wall_ns) > INT64_MAX)
         return "a process is malformed";
     return visitor->on_process(visitor->context, &process) ? NULL : "there are more than 4096 processes";
 }

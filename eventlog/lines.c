@@ -159,18 +159,6 @@ static bool take_facts(struct lines_stream *stream, json_t *line)
     return true;
 }
 
-static void report_gap(struct lines_stream *stream, uint16_t cap, const evlog_event *event)
-{
-    const struct evlog_fields_gap *gap = EVLOG_FIELDS(event, gap);
-    struct lines *source = stream->source;
-    source->base.reader->lost_events += gap->events;
-    reader_report(&source->base,
-                  (struct evlog_problem){ gap->events ? EVLOG_LOST : EVLOG_DAMAGED, stream->base.process, cap,
-                                          0, event->time_ns, gap->until_ns, gap->events, "" },
-                  "line %" PRIu64 ": events are missing between %.6f s and %.6f s", source->line_number,
-                  (double)event->time_ns / 1e9, (double)gap->until_ns / 1e9);
-}
-
 static bool make_room(struct lines_stream *stream)
 {
     struct lines *source = stream->source;
@@ -201,7 +189,7 @@ static bool take_event(struct lines_stream *stream, json_t *line, const char *na
     stream->places[stream->count++] = (struct lines_place){ event->time_ns, source->word_count };
     source->word_count += event->words;
     if (event->kind == EVT_KIND_gap)
-        report_gap(stream, (uint16_t)cap, event);
+        reader_note_gap(&source->base, event);
     return true;
 }
 

@@ -1,5 +1,6 @@
-/* Merges all streams by time. Ties go to the stream that was met first, but a thread's stop always comes
- * before its next run, even when the two capabilities' clocks disagree by up to EVLOG_HOLD_BACK_NS. */
+/* Merges all streams by time. Ties go to the lower process, then the stream met first, but a thread's stop
+ * always comes before its next run, even when the two capabilities' clocks disagree by up to
+ * EVLOG_HOLD_BACK_NS. */
 #include "reader.h"
 
 #include <stdlib.h>
@@ -10,6 +11,8 @@ enum {
     WORTH_INTERLEAVING = 128 /* bytes */
 };
 
+#define RANK_BITS 20
+#define RANK_MASK ((1U << RANK_BITS) - 1)
 #define RANK_HELD (UINT64_C(1) << 32)
 
 static inline bool comes_before(const struct merge_entry *a, const struct merge_entry *b)
@@ -32,9 +35,7 @@ static inline void sift_down(struct merge *merge, size_t at, struct merge_entry 
 static void tag_ids(evlog_event *event, const struct evlog_type *type, uint64_t process)
 {
     for (uint32_t i = 0; i < type->field_count; i++) {
-        enum evt_field_type field = type->fields[i].type;
-        bool is_id = field == EVT_FIELD_thread || field == EVT_FIELD_object || field == EVT_FIELD_symbol;
-        if (is_id && event->field[i])
+        if (SCHEMA_IS_ID(type->fields[i].type) && event->field[i])
             event->field[i] ^= process << EVLOG_PROCESS_SHIFT;
     }
 }
@@ -74,7 +75,7 @@ void merge_wake(evlog_reader *reader, struct stream *stream)
 {
     struct merge *merge = &reader->merge;
     if (!stream->rank)
-        stream->rank = ++merge->streams_seen;
+        stream->rank = (uint32_t)stream->process << RANK_BITS | (merge->streams_seen++ % RANK_MASK + 1);
     if (stream->queued || !refill(reader, stream))
         return;
     if (merge->size == merge->room) {

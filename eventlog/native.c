@@ -3,6 +3,7 @@
 #include "header.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -36,7 +37,7 @@ static enum found peek_part(struct native *source, struct part *part, struct cur
         return FOUND_END;
     if (!part_parse(bytes->at, framed, part))
         return FOUND_GARBAGE;
-    if (input->seekable && part->type == PART_BLOCK) {
+    if (input->seekable && part_holds_records(part)) {
         if (source->offset + part_size(part) > input->size)
             return FOUND_END;
     } else {
@@ -88,6 +89,9 @@ static bool take_block(struct native *source, const struct part *part, struct cu
         block_parse_head(&head, &block_head) ? native_stream_for(source, &block_head) : NULL;
     if (!stream)
         return false;
+    /* A table restates for a reader that starts at its checkpoint. Any other knows it all. */
+    if (part->type == PART_TABLE && block_head.role == ROLE_RESTATED && !source->at_entry)
+        return true;
     size_t kept = source->base.input.seekable ? 0 : part->body_size;
     struct pending *block = malloc(sizeof *block + kept);
     if (!block)
@@ -118,17 +122,27 @@ static void wake_streams(struct native *source, uint64_t horizon_ns)
     source->queued_bytes = 0;
 }
 
+static void report_death(struct native *source, struct death death, uint32_t end_flags)
+{
+    char who[32] = "the run";
+    uint16_t process = (uint16_t)(source->base.first_process + death.process % source->base.process_count);
+    if (source->base.process_count > 1)
+        snprintf(who, sizeof who, "process %u", process);
+    reader_report(&source->base,
+                  (struct evlog_problem){ EVLOG_ABRUPT_END, process, EVT_NO_CAP, source->offset,
+                                          death.time_ns, death.time_ns, 0, "" },
+                  "%s ended abruptly, after %.6f s%s", who, (double)death.time_ns / 1e9,
+                  end_flags & END_INCOMPLETE ? "" : "; every event up to then was recovered");
+}
+
 static void finish(struct native *source, uint32_t end_flags, const char *why_short)
 {
     struct evlog_problem problem = {
         .cap = EVT_NO_CAP, .offset = source->offset, .from_ns = source->last_ns, .to_ns = source->last_ns
     };
     double last_s = (double)source->last_ns / 1e9;
-    if (end_flags & END_ABRUPT) {
-        problem.kind = EVLOG_ABRUPT_END;
-        reader_report(&source->base, problem, "the run ended abruptly, after %.6f s%s", last_s,
-                      end_flags & END_INCOMPLETE ? "" : "; every event up to then was recovered");
-    }
+    if (end_flags & END_ABRUPT)
+        report_death(source, (struct death){ 0, source->last_ns }, end_flags);
     if (end_flags & END_INCOMPLETE) {
         problem.kind = source->writer_gone ? EVLOG_TRUNCATED : EVLOG_RUNNING;
         reader_report(&source->base, problem, "the log stops at offset %" PRIu64 ", %.6f s into the run: %s",
@@ -177,7 +191,12 @@ static void take_end(struct native *source, const struct part *part, struct curs
         reader_report(&source->base,
                       (struct evlog_problem){ EVLOG_DAMAGED, .cap = EVT_NO_CAP, .offset = offset },
                       "damage in the index at offset %" PRIu64 "; no event is affected", offset);
-    struct mark mark = part_get_mark(&head);
+    struct ending ending = part_get_ending(&head);
+    struct mark mark = ending.mark;
+    for (size_t i = 0; i < ending.death_count; i++) {
+        report_death(source, ending.deaths[i], mark.flags);
+        mark.flags &= ~(uint32_t)END_ABRUPT;
+    }
     struct cursor rest = input_peek(&source->base.input, source->offset, 1);
     if (rest.at < rest.end)
         reader_report(&source->base,
@@ -213,11 +232,12 @@ static bool advance(struct source *base)
         if (part.type == PART_MARK) {
             uint64_t time_ns = part_get_mark(&head).time_ns & INT64_MAX;
             source->last_ns = MAX_OF(source->last_ns, time_ns);
+            source->at_entry = offset == source->entry_offset;
             wake_streams(source, time_ns);
             return true;
         }
-        if (part.type == PART_BLOCK ? !take_block(source, &part, head, offset)
-                                    : !part_body_is_whole(&part, head.end))
+        if (part_holds_records(&part) ? !take_block(source, &part, head, offset)
+                                      : !part_body_is_whole(&part, head.end))
             note_damage(source, offset);
     }
     wake_streams(source, source->last_ns);

@@ -53,6 +53,7 @@ struct native_stream {
     struct cursor data;
     uint32_t slot;
     uint64_t ticks;
+    struct table_reader *table; /* when the block is one */
     uint64_t *run;
 };
 
@@ -62,7 +63,9 @@ struct native {
     uint64_t first_part; /* the offset after the header */
     uint64_t offset;
     uint64_t queued_bytes;
-    bool mid_run; /* streams do not start at position 0 */
+    uint64_t entry_offset; /* of the checkpoint that reading began at, or 0 */
+    bool at_entry;         /* it is the latest mark */
+    bool mid_run;          /* streams do not start at position 0 */
     bool damaged;
     bool writer_gone;
     bool in_damage; /* bytes were skipped since the last mark */

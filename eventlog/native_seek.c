@@ -81,7 +81,7 @@ enum evlog_entry native_seek(struct source *base, uint64_t from_ns)
     if (choice.passed < WORTH_SKIPPING || chosen.offset < source->first_part ||
         chosen.offset >= base->input.size)
         return EVLOG_AT_START;
-    source->offset = chosen.offset;
+    source->offset = source->entry_offset = chosen.offset;
     source->mid_run = true;
     return chosen.mark.flags & MARK_STATES ? EVLOG_AT_STATES : EVLOG_AT_CHECKPOINT;
 }

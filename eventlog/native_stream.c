@@ -3,6 +3,7 @@
 
 #include "header.h"
 #include "record.h"
+#include "table.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -71,7 +72,20 @@ static bool define(struct native_stream *stream, const evlog_event *event)
                           fields->symbol, &symbol);
 }
 
-/* Decodes any record whose head is in place. Returns its end, or its start when it is not to be merged. */
+/* Acts on a record if it is bookkeeping. Returns its end, or its start when it is not to be merged. */
+static uint64_t *settle(struct native_stream *stream, evlog_event *event)
+{
+    if (event->kind == EVT_KIND_gap) {
+        event->flags = EVLOG_NOT_EVENT;
+        reader_note_gap(&stream->source->base, event);
+    }
+    if (event->kind != EVT_KIND_define_symbol && event->kind != EVT_KIND_define_type)
+        return (uint64_t *)event + event->words;
+    stream->data.failed |= !define(stream, event);
+    return (uint64_t *)event;
+}
+
+/* Decodes any record whose head is in place. */
 static __attribute__((noinline)) uint64_t *decode_other(struct native_stream *stream, const struct type *type,
                                                         evlog_event *event)
 {
@@ -80,12 +94,21 @@ static __attribute__((noinline)) uint64_t *decode_other(struct native_stream *st
         return (uint64_t *)event;
     }
     record_decode(&stream->data, type, event);
-    if (event->kind == EVT_KIND_gap)
-        event->flags = EVLOG_NOT_EVENT;
-    if (event->kind != EVT_KIND_define_symbol && event->kind != EVT_KIND_define_type)
-        return (uint64_t *)event + event->words;
-    stream->data.failed |= !stream->data.failed && !define(stream, event);
-    return (uint64_t *)event;
+    return stream->data.failed ? (uint64_t *)event : settle(stream, event);
+}
+
+static uint64_t *decode_table(struct native_stream *stream)
+{
+    const uint64_t *full = stream->run + STREAM_RUN_SIZE / 8;
+    uint64_t *out = stream->run;
+    while (out < full && !stream->data.failed && !table_at_end(stream->table)) {
+        evlog_event *special = NULL;
+        out = table_read(stream->table, out, full, &special);
+        stream->data.failed = table_failed(stream->table);
+        if (special)
+            out = settle(stream, special);
+    }
+    return out;
 }
 
 /* Decodes events into the run until it is full or the block ends. Returns their end. */
@@ -141,7 +164,9 @@ static void report_block(struct native_stream *stream, const struct pending *blo
     struct evlog_problem problem = { EVLOG_DAMAGED,       stream->base.process, stream->cap, block->offset,
                                      block->head.base_ns, block->head.last_ns,  0,           "" };
     char lost[32] = "names";
-    if (stream->role == ROLE_EVENTS)
+    if (block->part.type == PART_TABLE)
+        strcpy(lost, stream->role == ROLE_EVENTS ? "events" : "restated states");
+    else if (stream->role == ROLE_EVENTS)
         snprintf(lost, sizeof lost, stream->cap == EVT_NO_CAP ? "global events" : "events of cap %u",
                  stream->cap);
     stream->source->damaged = true;
@@ -165,6 +190,15 @@ static void open_block(struct native_stream *stream)
     stream->data = cursor_over(stream->planes + 2 * (size_t)block->head.slots, block->head.data_size);
     stream->slot = 0;
     stream->ticks = 0;
+    if (block->part.type != PART_TABLE)
+        return;
+    stream->table =
+        table_open(stream->source->base.reader, stream->base.process, &block->head, stream->planes);
+    stream->data = cursor_over("", 0);
+    if (!stream->table) {
+        report_block(stream, block, "a block does not decode");
+        block->form = PENDING_GAP;
+    }
 }
 
 static uint64_t *put_gap(const struct native_stream *stream, const struct pending *gap)
@@ -187,12 +221,12 @@ static void step(struct native_stream *stream)
     struct stream *base = &stream->base;
     bool is_gap = block->form == PENDING_GAP;
     base->next = (evlog_event *)stream->run;
-    base->end = (evlog_event *)(!is_gap                       ? decode_run(stream)
+    base->end = (evlog_event *)(!is_gap ? (stream->table ? decode_table(stream) : decode_run(stream))
                                 : stream->role == ROLE_EVENTS ? put_gap(stream, block)
                                                               : stream->run);
     for (; !is_gap && block->skip_events > 0 && base->next < base->end; block->skip_events--)
         base->next = (evlog_event *)evlog_event_after(base->next);
-    bool at_end = stream->slot == block->head.slots;
+    bool at_end = stream->table ? table_at_end(stream->table) : stream->slot == block->head.slots;
     if (!is_gap && (stream->data.failed || (at_end && stream->data.at != stream->data.end))) {
         block->head.base_ns =
             MIN_OF(block->head.base_ns + ticks_to_ns(stream->ticks, block->head.rate), block->head.last_ns);
@@ -200,7 +234,9 @@ static void step(struct native_stream *stream)
         block->form = PENDING_GAP;
     } else if (is_gap || at_end) {
         free(block);
+        table_close(stream->table);
         stream->current = NULL;
+        stream->table = NULL;
     }
 }
 
@@ -301,6 +337,7 @@ static void note_missing(struct native_stream *stream, const struct pending *blo
         enqueue_gap(stream, from_ns, head->base_ns, head->lost - stream->lost);
     } else if (head->position > stream->position && !first_met && !source->damaged) {
         struct pending absent = { .head = { .base_ns = stream->last_ns, .last_ns = head->base_ns },
+                                  .part = block->part,
                                   .offset = block->offset };
         report_block(stream, &absent, "blocks before this one are absent");
         enqueue_gap(stream, from_ns, head->base_ns, 0);
@@ -366,6 +403,7 @@ static void release_stream(struct native_stream *stream)
         free(block);
     }
     free(stream->current);
+    table_close(stream->table);
     free(stream->unpacked);
     free(stream->run);
 }

@@ -5,6 +5,7 @@
 #include "header.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -51,6 +52,42 @@ void reader_report(struct source *source, struct evlog_problem problem, const ch
     describe(problem.message, source->input.path, format, arguments);
     va_end(arguments);
     reader->problems[reader->problem_count - 1] = problem;
+}
+
+void reader_note_gap(struct source *source, const evlog_event *event)
+{
+    evlog_reader *reader = source->reader;
+    const struct evlog_fields_gap *gap = EVLOG_FIELDS(event, gap);
+    struct evlog_lane lane = reader->lanes[event->lane];
+    const struct process *process = reader->processes[lane.process];
+    struct evlog_problem problem = { gap->events ? EVLOG_LOST : EVLOG_DAMAGED,
+                                     lane.process,
+                                     lane.cap,
+                                     0,
+                                     event->time_ns,
+                                     gap->until_ns,
+                                     gap->events,
+                                     "" };
+    reader->lost_events += gap->events;
+    size_t count = reader->problem_count;
+    for (size_t i = 0; i < MIN_OF(count, READER_MAX_PROBLEMS); i++) {
+        const struct evlog_problem *known = &reader->problems[i];
+        if (known->kind != problem.kind || known->process != lane.process || known->cap != lane.cap ||
+            known->offset)
+            continue;
+        problem.events += known->events;
+        problem.from_ns = MIN_OF(problem.from_ns, known->from_ns - process->info.offset_ns);
+        reader->problem_count = i;
+    }
+    char which[64] = "events are missing";
+    if (gap->events)
+        snprintf(which, sizeof which,
+                 lane.cap == EVT_NO_CAP ? "the tracer lost %" PRIu64 " events of no cap"
+                                        : "the tracer lost %" PRIu64 " events of cap %u",
+                 problem.events, lane.cap);
+    reader_report(source, problem, "%s between %.6f s and %.6f s", which, (double)problem.from_ns / 1e9,
+                  (double)problem.to_ns / 1e9);
+    reader->problem_count = MAX_OF(reader->problem_count, count);
 }
 
 int reader_add_type(evlog_reader *reader, const struct type_spec *spec)

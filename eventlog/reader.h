@@ -107,6 +107,9 @@ int reader_add_process(evlog_reader *reader, const struct evlog_process *info);
 void reader_report(struct source *source, struct evlog_problem problem, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* Counts a gap that the log itself holds. Those of one capability make one problem. */
+void reader_note_gap(struct source *source, const evlog_event *gap);
+
 /* A process's time on the common timeline. */
 static inline uint64_t reader_common_ns(const struct process *process, uint64_t ns)
 {

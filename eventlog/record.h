@@ -41,11 +41,21 @@ static inline uint64_t record_add_text(evlog_event *event, const void *text, siz
     return offset | (uint64_t)size << 32 | (uint64_t)cut << 63;
 }
 
+/* Turns a stored text's size and cut flag in `*value` into the field's value, taking its bytes from `in`.
+ * False when they are lacking, or beyond the `*room` that the event has left. */
+static inline bool record_take_text(struct cursor *in, evlog_event *event, uint64_t *value, uint64_t *room)
+{
+    uint64_t size = *value >> 1;
+    const uint8_t *text = cursor_take(in, size <= *room ? size : UINT64_MAX);
+    if (!text)
+        return false;
+    *room -= size;
+    *value = record_add_text(event, text, size, *value & 1);
+    return true;
+}
+
 /* Reads the fields that follow a tag into `event` (EVLOG_MAX_EVENT bytes). Faults are left in the cursor. */
 void record_decode(struct cursor *in, const struct type *type, evlog_event *event);
-
-/* Writes the tag and fields, at most FORMAT_MAX_RECORD bytes, and returns their end. */
-uint8_t *record_encode(uint8_t *out, uint32_t tag, const struct type *type, const evlog_event *event);
 
 static inline uint8_t *record_put_text(uint8_t *out, const void *text, size_t size, bool cut)
 {

@@ -130,13 +130,14 @@ struct type *schema_build(const struct type_spec *spec)
     return type;
 }
 
-struct type_spec schema_spec_of(const struct type *type, struct field_spec fields[EVT_MAX_FIELDS])
+struct type_spec schema_spec_of(const struct evlog_type *type, struct field_spec fields[EVT_MAX_FIELDS])
 {
-    for (uint32_t i = 0; i < type->stored_count; i++) {
-        const struct evlog_field *field = &type->info.fields[type->stored_slot[i]];
-        fields[i] = (struct field_spec){ field->name, field->type };
-    }
-    return (struct type_spec){ type->info.name, type->info.class_bit, type->stored_count, fields, NULL };
+    struct type_spec spec = { type->name, type->class_bit, 0, fields, NULL };
+    for (uint32_t slot = 0; slot < type->field_count; slot++)
+        if (type->fields[slot].present)
+            fields[spec.field_count++] =
+                (struct field_spec){ type->fields[slot].name, type->fields[slot].type };
+    return spec;
 }
 
 bool schema_same(const struct type *a, const struct type *b)

@@ -37,6 +37,10 @@ struct type {
     char names[]; /* owns the strings that are not built in */
 };
 
+/* Fields whose values carry their process's number. */
+#define SCHEMA_IS_ID(type) \
+    ((type) == EVT_FIELD_thread || (type) == EVT_FIELD_object || (type) == EVT_FIELD_symbol)
+
 /* Indexed by kind; `name` is NULL where no event has that id. */
 extern const struct type_spec schema_builtin[EVT_KIND_LIMIT];
 
@@ -51,8 +55,8 @@ const char *schema_spec_fault(const struct type_spec *spec);
 /* Matches `spec` to the built-in event of its name, field by field. NULL when faulty or out of memory. */
 struct type *schema_build(const struct type_spec *spec);
 
-/* The inverse of schema_build(). `fields` receives the stored fields. */
-struct type_spec schema_spec_of(const struct type *type, struct field_spec fields[EVT_MAX_FIELDS]);
+/* The inverse of schema_build(). `fields` receives those that are present. */
+struct type_spec schema_spec_of(const struct evlog_type *type, struct field_spec fields[EVT_MAX_FIELDS]);
 
 bool schema_same(const struct type *a, const struct type *b);
 

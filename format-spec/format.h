@@ -23,7 +23,9 @@ enum {
     FORMAT_MAX_BODY = 4 << 20,   /* as stored */
     FORMAT_MAX_HEADER = 4 << 20, /* decompressed */
     FORMAT_MAX_SLOTS = 1 << 18,
-    FORMAT_MAX_DATA = 2 << 20,
+    FORMAT_MAX_DATA = 3 << 20,
+    FORMAT_MAX_SHAPES = 8192, /* in one table */
+    FORMAT_MAX_COLUMNS = 1 << 17,
     FORMAT_MAX_TYPES = 8192,
     FORMAT_MAX_NAME = 64, /* of an event or a field, with its NUL */
     FORMAT_MAX_CAPS = 16384,
@@ -40,7 +42,8 @@ enum part_type {
     PART_HEADER = 1,
     PART_BLOCK = 2,
     PART_MARK = 3,
-    PART_END = 4
+    PART_END = 4,
+    PART_TABLE = 5
 };
 
 enum stream_role {

@@ -80,9 +80,9 @@ static void on_event(void *state, const struct model *model, const evlog_event *
     if (event->kind == EVT_KIND_heap_sample_begin) {
         /* A biographical profile is written at exit, and says when each sample was taken. */
         uint64_t taken_ns = EVLOG_FIELDS(event, heap_sample_begin)->taken_ns;
+        const struct evlog_process *info = model_lane_of(model, event)->process->info;
         bands->sample_ns =
-            taken_ns ? MIN(taken_ns + model_lane_of(model, event)->process->info->offset_ns, model->now_ns)
-                     : model->now_ns;
+            taken_ns ? MIN(taken_ns + info->born_ns + info->offset_ns, model->now_ns) : model->now_ns;
         bands->sample_is_new = true;
     } else if (event->kind == EVT_KIND_heap_sample_label || event->kind == EVT_KIND_heap_sample_stack) {
         add_sample(bands, model, event);

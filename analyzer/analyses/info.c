@@ -60,12 +60,12 @@ static void add_process(const struct info *info, const struct model *model, cons
 {
     const struct evlog_process *facts = process->info;
     bool is_recorded = strcmp(facts->origin, "evtrace") == 0;
-    g_autofree char *started = describe_start(facts->wall_ns);
+    g_autofree char *started = describe_start(facts->wall_ns ? facts->wall_ns + facts->born_ns : 0);
     TABLE_ADD(table, value_process(model, process), value_string(facts->path), value_string(facts->format),
               value_nonzero(facts->version), value_filled(facts->program),
               value_filled(info->commands->pdata[process->index]), value_name(process->runtime),
               value_nonzero(facts->pid), value_string(started),
-              value_if(model->processes->len > 1, value_whole(facts->offset_ns)),
+              value_if(model->processes->len > 1, value_whole(facts->offset_ns + facts->born_ns)),
               value_if(is_recorded, value_filled(facts->clock)),
               value_if(is_recorded, value_filled(facts->buffers)));
 }

@@ -1,7 +1,8 @@
 #include "cli/outfile.h"
 
 #include "cli/command.h"
-#include "format.h"
+#include "family.h"
+#include "input.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -43,8 +44,20 @@ static bool is_input(const GPtrArray *inputs, const struct stat *file)
         g_autofree char *buffers = g_strconcat(inputs->pdata[i], FORMAT_BUFFER_SUFFIX, NULL);
         if (is_file(inputs->pdata[i], file) || is_file(buffers, file))
             return true;
+        char ring[FAMILY_PATH_SIZE];
+        for (uint64_t number = 0; number < FAMILY_RING_FILES; number++)
+            if (is_file(family_ring_name(ring, inputs->pdata[i], number), file))
+                return true;
     }
     return false;
+}
+
+static bool is_live_log(const char *path)
+{
+    struct input input;
+    bool is_live = input_open(&input, path) && input_is_being_written(&input);
+    input_close(&input);
+    return is_live;
 }
 
 static FILE *open_beside(struct outfile *out, const struct stat *replaced)
@@ -68,6 +81,10 @@ bool outfile_open(struct outfile *out, const char *path, const GPtrArray *inputs
     bool exists = (is_stdout ? fstat(STDOUT_FILENO, &status) : stat(path, &status)) == 0;
     if (exists && S_ISREG(status.st_mode) && is_input(inputs, &status)) {
         complain("%s is also an input; choose another name", out->path);
+        return false;
+    }
+    if (exists && !is_stdout && S_ISREG(status.st_mode) && is_live_log(path)) {
+        complain("a running program is writing %s; choose another name", out->path);
         return false;
     }
     out->file = is_stdout                            ? stdout

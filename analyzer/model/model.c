@@ -14,7 +14,8 @@ static struct process *create_process(const evlog_reader *reader, size_t index)
     process->info = evlog_process(reader, index);
     process->index = (uint32_t)index;
     process->is_ghc = strcmp(process->info->origin, "ghc") == 0;
-    process->mid_run = process->info->start_ns > 0 || evlog_entry(reader) != EVLOG_AT_START;
+    process->mid_run =
+        process->info->start_ns > process->info->born_ns || evlog_entry(reader) != EVLOG_AT_START;
     process->begin_ns = process->info->start_ns + process->info->offset_ns;
     process->lanes = g_ptr_array_new();
     return process;

@@ -141,6 +141,7 @@ struct process {
     uint64_t last_allocated_ns;
     GPtrArray *lanes;   /* by cap + 1, which wraps EVT_NO_CAP to 0; with holes */
     uint64_t restating; /* the thread to which restated spans and calls belong, or 0 when they are stale */
+    struct thread *restating_stand_in; /* in its place, after a restated status of thread 0 */
     const struct name *runtime;
     enum {
         PHASE_NONE,

@@ -109,7 +109,8 @@ void spans_apply(struct model *model, struct lane *lane, const evlog_event *even
     const struct evlog_fields_span_begin *fields = EVLOG_FIELDS(event, span_begin);
     const struct name *name = model_symbol_name(model, fields->name);
     if (event->flags & EVLOG_NOT_EVENT) {
-        thread = lane->process->restating ? model_find_thread(model, lane->process->restating) : NULL;
+        thread = lane->process->restating ? model_find_thread(model, lane->process->restating)
+                                          : lane->process->restating_stand_in;
         if (thread && event->kind == EVT_KIND_span_begin &&
             (!thread->spans || thread->spans->len < MODEL_MAX_SPAN_DEPTH))
             begin_span(model, thread, name, true);

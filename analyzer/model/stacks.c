@@ -36,6 +36,11 @@ struct stack *stacks_current(const struct stacks *stacks, const struct thread *t
     return stacks_of(stacks, thread)->current;
 }
 
+GHashTable *stacks_suspended(const struct stacks *stacks, const struct thread *thread)
+{
+    return stacks_of(stacks, thread)->suspended;
+}
+
 static struct stack *create_stack(const struct model *model, const struct thread *thread, uint64_t fiber)
 {
     const struct process *process = thread->lane->process;
@@ -239,7 +244,9 @@ HOT void apply(struct stacks *stacks, const struct model *model, const evlog_eve
     if (is_call(event->kind)) {
         stack->calls++;
         stack->is_raising = false;
-        push(stacks, model, stack, (struct frame){ .method = method, .role = (uint8_t)role }, counts);
+        push(stacks, model, stack,
+             (struct frame){ .method = method, .symbol = (uint32_t)event->field[0], .role = (uint8_t)role },
+             counts);
     } else if (G_LIKELY(stack->depth > 0 && stack_top(stack)->method == method)) {
         pop(stacks, model, stack, FRAME_RETURNED);
     } else {
@@ -268,7 +275,9 @@ static void begin_restating(struct stacks *stacks, const struct model *model, co
 /* The program runs on while it is restated, so a stack that we followed from its root is the more exact. */
 static void apply_restated(struct stacks *stacks, const struct model *model, const evlog_event *event)
 {
-    const struct thread *thread = stacks->restating ? model_find_thread(model, stacks->restating) : NULL;
+    const struct thread *thread = stacks->restating
+                                      ? model_find_thread(model, stacks->restating)
+                                      : model_lane_of(model, event)->process->restating_stand_in;
     if (!thread)
         return;
     struct stack *stack = current_stack(stacks, model, thread);
@@ -289,7 +298,8 @@ static void apply_restated(struct stacks *stacks, const struct model *model, con
         stack->known_ns = model->now_ns;
     }
     if (stacks->takes_restated)
-        push(stacks, model, stack, (struct frame){ method, 0, (uint8_t)role, true }, false);
+        push(stacks, model, stack,
+             (struct frame){ method, 0, (uint32_t)event->field[0], (uint8_t)role, true }, false);
 }
 
 static void on_event(void *state, const struct model *model, const evlog_event *event)

@@ -21,6 +21,7 @@ enum {
 struct frame {
     const struct site *method;
     uint64_t position; /* the symbol of its latest `line` event, or 0 */
+    uint32_t symbol;   /* of its call, without the process's number */
     uint8_t role;      /* enum site_role */
     bool is_restated;
 };
@@ -77,6 +78,9 @@ struct sites *stacks_sites(const struct stacks *stacks);
 
 /* The stack that a thread or a stand-in is on; NULL if it has had none. */
 struct stack *stacks_current(const struct stacks *stacks, const struct thread *thread);
+
+/* Its other stacks that have frames, by fiber; or NULL. */
+GHashTable *stacks_suspended(const struct stacks *stacks, const struct thread *thread);
 
 static inline const struct frame *stack_top(const struct stack *stack)
 {

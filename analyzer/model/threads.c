@@ -101,6 +101,7 @@ static void apply_status(struct model *model, struct thread *thread, const evlog
     bool is_restated = event->flags & EVLOG_NOT_EVENT;
     if (is_restated) {
         process->restating = thread->restated || thread->created ? 0 : thread->id;
+        process->restating_stand_in = NULL;
         thread->restated = true;
     }
     if (thread->state != EVT_THREAD_UNKNOWN || status->state == EVT_THREAD_UNKNOWN ||
@@ -161,6 +162,12 @@ void threads_apply(struct model *model, struct lane *lane, const evlog_event *ev
 {
     if (event->kind == EVT_KIND_thread_label || event->kind == EVT_KIND_object_label) {
         apply_label(model, lane, event);
+        return;
+    }
+    if (event->kind == EVT_KIND_thread_status && event->field[0] == 0) {
+        lane->process->restating = 0;
+        lane->process->restating_stand_in =
+            lane_of_cap(model, lane->process, EVLOG_FIELDS(event, thread_status)->on)->stand_in;
         return;
     }
     struct thread *thread = thread_of(model, event->field[0], lane);

@@ -41,9 +41,8 @@ static bool write_block(struct sealer *sealer, struct block_head head, const uin
     head.position = stream->position;
     head.lost = stream->unwritten + stream->dropped - stream->earlier;
     stream->position += head.slots;
-    size_t size = sealer->log.is_broken
-                      ? 0
-                      : block_pack(sealer->zstd, BLOCK_FAST, &head, sealer->planes, data, sealer->out);
+    size_t size =
+        sealer->log.is_broken ? 0 : block_pack(sealer->zstd, &head, sealer->planes, data, sealer->out);
     if (size == 0 || !logfile_write(&sealer->log, sealer->out, size, reserve))
         return false;
     stream->reported = stream->earlier + head.lost;

@@ -1,0 +1,238 @@
+/* Writes a log of tables. Each process fills one; when together they are full, all are written, then a mark.
+ */
+#include "table.h"
+
+#include "header.h"
+#include "record.h"
+#include "symbols.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/random.h>
+
+enum {
+    BUSY_RECORDS = 4096
+};
+
+struct written_process {
+    struct table_writer table;
+    uint64_t positions[2];   /* of its events, and of what checkpoints restate */
+    struct symbols *defined; /* since the last checkpoint */
+};
+
+struct evlog_writer {
+    FILE *file;
+    int error;
+    uint64_t offset;
+    size_t charge;
+    uint64_t last_ns;
+    bool restating;
+    struct evlog_symbols symbols;
+    struct table_packer *packer;
+    struct type *builtin[EVT_KIND_LIMIT];
+    struct checkpoints index;
+    uint64_t record[EVLOG_MAX_EVENT / 8 + 1];
+    uint8_t end[PART_END_MAX];
+    size_t process_count;
+    struct written_process processes[];
+};
+
+static void fail(evlog_writer *writer, int error)
+{
+    writer->error = writer->error ? writer->error : error;
+}
+
+/* NULL stands for bytes that there was no memory to make. */
+static void put(evlog_writer *writer, const uint8_t *bytes, size_t size)
+{
+    if (!bytes)
+        fail(writer, ENOMEM);
+    else if (!writer->error && fwrite(bytes, 1, size, writer->file) != size)
+        fail(writer, errno ? errno : EIO);
+    writer->offset += size;
+}
+
+static void put_mark(evlog_writer *writer, struct mark mark)
+{
+    uint8_t part[PART_MARK_SIZE];
+    put(writer, part, part_put_mark(part, mark));
+}
+
+static void put_tables(evlog_writer *writer)
+{
+    for (size_t i = 0; i < writer->process_count; i++) {
+        struct written_process *process = &writer->processes[i];
+        struct block_head head = { .process = (uint16_t)i,
+                                   .stream = (uint16_t)(2 * i + writer->restating),
+                                   .role = writer->restating ? ROLE_RESTATED : ROLE_EVENTS,
+                                   .position = process->positions[writer->restating] };
+        if (process->table.count > 0 && !writer->error) {
+            size_t size = 0;
+            const uint8_t *part = table_pack(writer->packer, &process->table, &head, &size);
+            put(writer, part, size);
+        }
+        process->positions[writer->restating] += process->table.count;
+        /* Only busy processes keep their buffers, so that memory does not follow their number. */
+        (process->table.count >= BUSY_RECORDS ? table_clear : table_release)(&process->table);
+    }
+    writer->charge = 0;
+}
+
+static void forget_symbols(evlog_writer *writer)
+{
+    for (size_t i = 0; i < writer->process_count; i++) {
+        if (writer->processes[i].defined)
+            symbols_release(writer->processes[i].defined);
+        free(writer->processes[i].defined);
+        writer->processes[i].defined = NULL;
+    }
+}
+
+static void append(evlog_writer *writer, const struct evlog_type *type, struct evlog_lane lane,
+                   const evlog_event *event)
+{
+    if (writer->charge > FORMAT_MAX_DATA - TABLE_MAX_GROWTH) {
+        put_tables(writer);
+        if (!writer->restating)
+            put_mark(writer, (struct mark){ event->time_ns, 0 });
+    }
+    size_t charge = table_append(&writer->processes[lane.process].table, type, lane.cap, event);
+    if (charge == 0)
+        fail(writer, ENOMEM);
+    writer->charge += charge;
+}
+
+static uint64_t add_text(evlog_event *event, evlog_text text, size_t *room)
+{
+    size_t size = MIN_OF(text.size, *room);
+    *room -= size;
+    return record_add_text(event, text.data, size, size < text.size);
+}
+
+static void define_symbol(evlog_writer *writer, uint16_t process, uint64_t id, uint64_t time_ns)
+{
+    struct symbols **defined = &writer->processes[process].defined;
+    uint64_t own_id = id ^ (uint64_t)process << EVLOG_PROCESS_SHIFT;
+    if (*defined && symbols_find(*defined, own_id))
+        return;
+    const struct evlog_symbol *symbol = writer->symbols.find(writer->symbols.context, id);
+    if (!symbol || own_id == 0 || own_id >= FORMAT_MAX_SYMBOLS)
+        return;
+    const struct evlog_type *type = evlog_writer_type(writer, EVT_KIND_define_symbol);
+    if (!type || (!*defined && !(*defined = calloc(1, sizeof **defined))) ||
+        !symbols_define(*defined, own_id, &(struct evlog_symbol){ 0 })) {
+        fail(writer, ENOMEM);
+        return;
+    }
+    evlog_event *event = (evlog_event *)writer->record;
+    *event = (evlog_event){ .time_ns = time_ns, .flags = EVLOG_NOT_EVENT };
+    record_begin(event, writer->builtin[EVT_KIND_define_symbol]);
+    struct evlog_fields_define_symbol *fields = (struct evlog_fields_define_symbol *)event->field;
+    size_t room = EVT_MAX_TEXT;
+    fields->symbol = own_id;
+    fields->name = add_text(event, symbol->name, &room);
+    fields->owner = add_text(event, symbol->owner, &room);
+    fields->file = add_text(event, symbol->file, &room);
+    fields->line = symbol->line;
+    append(writer, type, (struct evlog_lane){ process, EVT_NO_CAP }, event);
+}
+
+bool evlog_write(evlog_writer *writer, const struct evlog_type *type, struct evlog_lane lane,
+                 const evlog_event *event)
+{
+    if (lane.process >= writer->process_count || (lane.cap >= FORMAT_MAX_CAPS && lane.cap != EVT_NO_CAP) ||
+        event->time_ns > INT64_MAX || evlog_event_size(event) > EVLOG_MAX_EVENT)
+        fail(writer, EINVAL);
+    if (writer->error)
+        return false;
+    for (uint32_t slot = 0; slot < type->field_count; slot++)
+        if (type->fields[slot].type == EVT_FIELD_symbol && event->field[slot] && writer->symbols.find)
+            define_symbol(writer, lane.process, event->field[slot], event->time_ns);
+    append(writer, type, lane, event);
+    writer->last_ns = MAX_OF(writer->last_ns, event->time_ns);
+    return !writer->error;
+}
+
+const struct evlog_type *evlog_writer_type(evlog_writer *writer, enum evt_kind kind)
+{
+    if (kind >= EVT_KIND_LIMIT || !schema_builtin[kind].name)
+        return NULL;
+    if (!writer->builtin[kind])
+        writer->builtin[kind] = schema_build(&schema_builtin[kind]);
+    return writer->builtin[kind] ? &writer->builtin[kind]->info : NULL;
+}
+
+void evlog_checkpoint_begin(evlog_writer *writer, uint64_t time_ns)
+{
+    struct mark mark = { time_ns, MARK_CHECKPOINT | MARK_STATES };
+    put_tables(writer);
+    checkpoints_add(&writer->index, mark, writer->offset);
+    put_mark(writer, mark);
+    forget_symbols(writer);
+    writer->restating = true;
+}
+
+void evlog_checkpoint_end(evlog_writer *writer)
+{
+    put_tables(writer);
+    forget_symbols(writer);
+    writer->restating = false;
+}
+
+evlog_writer *evlog_writer_open(FILE *file, const struct evlog_process *processes, size_t count,
+                                struct evlog_symbols symbols)
+{
+    errno = EINVAL;
+    evlog_writer *writer = count > 0 && count <= FORMAT_MAX_PROCESSES
+                               ? calloc(1, sizeof *writer + count * sizeof writer->processes[0])
+                               : NULL;
+    if (!writer)
+        return NULL;
+    writer->file = file;
+    writer->symbols = symbols;
+    writer->process_count = count;
+    struct header header = { .process_count = count, .processes = processes };
+    if (getrandom(header.run_id, sizeof header.run_id, 0) != sizeof header.run_id ||
+        !(writer->packer = table_packer_create()))
+        fail(writer, errno);
+    size_t size = 0;
+    uint8_t *bytes = header_pack(&header, &size);
+    put(writer, bytes, size);
+    free(bytes);
+    return writer;
+}
+
+static struct ending ending_of(const evlog_writer *writer, const struct evlog_outcome *outcome)
+{
+    struct ending ending = { .mark = { MAX_OF(writer->last_ns, outcome->end_ns),
+                                       outcome->problems_beyond ? END_INCOMPLETE : 0 } };
+    for (size_t i = 0; i < outcome->problem_count; i++) {
+        const struct evlog_problem *problem = &outcome->problems[i];
+        if (problem->kind == EVLOG_ABRUPT_END && ending.death_count < PART_MAX_DEATHS)
+            ending.deaths[ending.death_count++] = (struct death){ problem->process, problem->from_ns };
+        /* Counted losses travel as gaps. */
+        ending.mark.flags |= problem->kind == EVLOG_ABRUPT_END ? END_ABRUPT
+                             : problem->kind == EVLOG_LOST     ? 0
+                                                               : END_INCOMPLETE;
+    }
+    return ending;
+}
+
+bool evlog_writer_close(evlog_writer *writer, const struct evlog_outcome *outcome)
+{
+    struct ending ending = ending_of(writer, outcome ? outcome : &(struct evlog_outcome){ 0 });
+    put_tables(writer);
+    put(writer, writer->end, part_put_ending(writer->end, &ending, &writer->index));
+    if (fflush(writer->file) != 0)
+        fail(writer, errno);
+    int error = writer->error;
+    forget_symbols(writer);
+    for (size_t kind = 0; kind < EVT_KIND_LIMIT; kind++)
+        free(writer->builtin[kind]);
+    for (size_t i = 0; i < writer->process_count; i++)
+        table_release(&writer->processes[i].table);
+    table_packer_destroy(writer->packer);
+    free(writer);
+    errno = error;
+    return error == 0;
+}
