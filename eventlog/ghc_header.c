@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 enum {
-    MAX_ID = 4096,
     MAX_DESCRIPTION = 1 << 20,
     MAX_HEADERS = 1024,
     UNDECLARED = -1
@@ -45,7 +44,7 @@ static void scan_past_text(struct scan *scan)
 }
 
 /* Returns one more than the highest id, or 0 on a fault. */
-static uint32_t scan_sizes(struct scan *scan, int32_t sizes[MAX_ID])
+static uint32_t scan_sizes(struct scan *scan, int32_t sizes[GHC_MAX_ID])
 {
     uint32_t limit = GHC_BLOCK_MARKER + 1;
     uint64_t tag = 0;
@@ -53,8 +52,8 @@ static uint32_t scan_sizes(struct scan *scan, int32_t sizes[MAX_ID])
     scan_tag(scan, "hetb");
     while ((tag = scan_number(scan, 4)) == tag_of("etb")) {
         uint64_t id = scan_number(scan, 2);
-        scan->failed |= id >= MAX_ID;
-        sizes[id % MAX_ID] = (int32_t)scan_number(scan, 2);
+        scan->failed |= id >= GHC_MAX_ID;
+        sizes[id % GHC_MAX_ID] = (int32_t)scan_number(scan, 2);
         limit = MAX_OF(limit, (uint32_t)id + 1);
         scan_past_text(scan);
         scan_past_text(scan);
@@ -66,7 +65,7 @@ static uint32_t scan_sizes(struct scan *scan, int32_t sizes[MAX_ID])
 }
 
 /* GHC 6.12 declared sizes that it did not write. */
-static void correct_sizes(int32_t sizes[MAX_ID])
+static void correct_sizes(int32_t sizes[GHC_MAX_ID])
 {
     static const struct {
         uint16_t id;
@@ -83,7 +82,7 @@ static void correct_sizes(int32_t sizes[MAX_ID])
     }
 }
 
-static const struct ghc_layout *layout_for(uint16_t id, const int32_t sizes[MAX_ID])
+static const struct ghc_layout *layout_for(uint16_t id, const int32_t sizes[GHC_MAX_ID])
 {
     /* Mercury used two ids in 2011 that GHC later gave to sparks. */
     uint16_t meant = sizes[39] != GHC_VARIABLE ? id : id == 39 ? 42 : id == 40 ? 113 : id;
@@ -117,7 +116,8 @@ static void plan_plain(struct ghc_plan *plan, const struct type *type)
     plan->plain_size = (uint32_t)end;
 }
 
-static bool make_plan(evlog_reader *reader, struct ghc_plan *plan, uint16_t id, const int32_t sizes[MAX_ID])
+static bool make_plan(evlog_reader *reader, struct ghc_plan *plan, uint16_t id,
+                      const int32_t sizes[GHC_MAX_ID])
 {
     *plan =
         (struct ghc_plan){ .size = (uint16_t)sizes[id], .declared = true, .layout = layout_for(id, sizes) };
@@ -149,7 +149,7 @@ static bool make_plan(evlog_reader *reader, struct ghc_plan *plan, uint16_t id, 
 
 const char *ghc_read_header(struct ghc *source, uint64_t *offset)
 {
-    int32_t sizes[MAX_ID];
+    int32_t sizes[GHC_MAX_ID];
     memset(sizes, 0xFF, sizeof sizes);
     struct scan scan = { &source->base.input, *offset, false };
     uint32_t limit = scan_sizes(&scan, sizes);

@@ -27,16 +27,28 @@ size_t ghc_layout_size(const struct ghc_layout *layout, bool *is_variable)
     return size;
 }
 
+static const uint8_t reasons[] = {
+    [1] = EVT_STOP_HEAP_OVERFLOW, [2] = EVT_STOP_STACK_OVERFLOW, [3] = EVT_STOP_YIELD,
+    [4] = EVT_STOP_BLOCKED,       [5] = EVT_STOP_FINISHED,       [6] = EVT_STOP_FOREIGN,
+    [7] = EVT_STOP_MVAR,          [8] = EVT_STOP_BLACK_HOLE,     [9] = EVT_STOP_IO_READ,
+    [10] = EVT_STOP_IO_WRITE,     [11] = EVT_STOP_SLEEP,         [12] = EVT_STOP_STM,
+    [18] = EVT_STOP_THROW_TO,     [20] = EVT_STOP_MVAR_READ,
+};
+
 uint64_t ghc_reason(uint64_t code, bool shifted)
 {
-    static const uint8_t reasons[] = {
-        [1] = EVT_STOP_HEAP_OVERFLOW, [2] = EVT_STOP_STACK_OVERFLOW, [3] = EVT_STOP_YIELD,
-        [4] = EVT_STOP_BLOCKED,       [5] = EVT_STOP_FINISHED,       [6] = EVT_STOP_FOREIGN,
-        [7] = EVT_STOP_MVAR,          [8] = EVT_STOP_BLACK_HOLE,     [9] = EVT_STOP_IO_READ,
-        [10] = EVT_STOP_IO_WRITE,     [11] = EVT_STOP_SLEEP,         [12] = EVT_STOP_STM,
-        [18] = EVT_STOP_THROW_TO,     [20] = EVT_STOP_MVAR_READ,
-    };
     if (shifted && code >= 8)
         code = code == 8 ? 20 : code - 1;
     return code < COUNT_OF(reasons) && reasons[code] ? reasons[code] : GHC_UNKNOWN_REASON + code;
+}
+
+uint64_t ghc_stop_code(uint64_t reason)
+{
+    if (reason >= GHC_UNKNOWN_REASON)
+        return reason - GHC_UNKNOWN_REASON;
+    reason = reason == EVT_STOP_NONE ? EVT_STOP_YIELD : reason == EVT_STOP_IO ? EVT_STOP_IO_READ : reason;
+    for (uint64_t code = 1; code < COUNT_OF(reasons); code++)
+        if (reasons[code] == reason)
+            return code;
+    return ghc_stop_code(EVT_STOP_MVAR);
 }

@@ -11,6 +11,7 @@ enum {
     GHC_VARIABLE = 0xFFFF,
     GHC_EVENT_HEAD = 10,
     GHC_MAX_EVENT = GHC_EVENT_HEAD + 2 + 65535,
+    GHC_MAX_ID = 4096,
     GHC_MAX_FIELDS = 12,
     /* A stop code that has no reason of ours is kept as this plus the code. */
     GHC_UNKNOWN_REASON = 1000
@@ -52,5 +53,7 @@ size_t ghc_layout_size(const struct ghc_layout *layout, bool *is_variable);
 
 /* `shifted` is for GHC 7.8.1 and 7.8.2, which numbered the codes differently. */
 uint64_t ghc_reason(uint64_t code, bool shifted);
+/* Its inverse. A wait that GHC has no code for is one on an MVar. */
+uint64_t ghc_stop_code(uint64_t reason);
 
 #endif

@@ -110,7 +110,7 @@ bool input_is_being_written(const struct input *input)
     return input->seekable && fcntl(input->fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
-static FILE *open_temporary(void)
+FILE *input_open_temporary(void)
 {
     const char *folder = secure_getenv("TMPDIR");
     char path[PATH_MAX];
@@ -119,7 +119,7 @@ static FILE *open_temporary(void)
     if (fd < 0)
         return NULL;
     unlink(path);
-    return fdopen(fd, "w");
+    return fdopen(fd, "w+");
 }
 
 /* False when the stream is damaged. What came before the damage is kept, and reads as a truncated log. */
@@ -138,7 +138,7 @@ static bool inflate_into(FILE *file, ZSTD_DCtx *zstd, struct cursor bytes)
 
 const char *input_spool(struct input *input, bool decompress)
 {
-    FILE *file = open_temporary();
+    FILE *file = input_open_temporary();
     if (!file)
         return strerror(errno);
     ZSTD_DCtx *zstd = decompress ? ZSTD_createDCtx() : NULL;

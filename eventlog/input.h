@@ -4,6 +4,8 @@
 
 #include "cursor.h"
 
+#include <stdio.h>
+
 struct input {
     char *path;
     int fd;
@@ -30,6 +32,9 @@ size_t input_read_at(struct input *input, uint64_t offset, void *out, size_t siz
 bool input_refresh(struct input *input);
 /* True while a tracer holds the file. */
 bool input_is_being_written(const struct input *input);
+
+/* An empty file without a name, in $TMPDIR. Sets errno on failure. */
+FILE *input_open_temporary(void);
 
 /* Turns a pipe or a zstd stream into a plain temporary file. Returns the fault, or NULL. */
 const char *input_spool(struct input *input, bool decompress);

@@ -8,6 +8,7 @@ static const struct format {
 } formats[] = {
     { "chrome", ".json", export_chrome },
     { "csv", ".csv", export_csv },
+    { "ghc", ".eventlog", export_ghc },
 };
 
 /* NULL after a complaint. */
@@ -50,7 +51,7 @@ static enum status run(struct request *request)
 }
 
 static const struct option_spec options[] = {
-    { "format", 'f', "NAME", "chrome or csv; by default, what the output's ending implies" },
+    { "format", 'f', "NAME", "chrome, ghc or csv; by default, what the output's ending implies" },
     { "output", 'o', "FILE", "where to write; the default is standard output" },
     { "rows", 0, "events|spans|pauses|states", "what a row of csv is; the default is events" },
     { "with-args", 0, NULL, "include the program's arguments" },
@@ -63,6 +64,7 @@ const struct command export_command = {
     .group = GROUP_REWRITE,
     .summary = "write a log in another tool's format",
     .details = "chrome is the JSON that Perfetto, chrome://tracing and speedscope open.\n"
+               "ghc is an eventlog for ThreadScope and ghc-events.\n"
                "csv has a row for each event, span, GC pause or thread state.",
     .example = "export --format chrome -o trace.json server.4242.evlog",
     .options = options,

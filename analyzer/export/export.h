@@ -2,7 +2,7 @@
 #ifndef EXPORT_H
 #define EXPORT_H
 
-#include "cli/reading.h"
+#include "rewrite/rewrite.h"
 
 struct export_job {
     struct reading *reading; /* open, and not yet run; the command closes it */
@@ -13,12 +13,15 @@ struct export_job {
 
 static inline bool export_withholds(const struct export_job *job, const evlog_event *event)
 {
-    return (event->kind == EVT_KIND_program_args && !job->with_args) ||
+    bool may_hold = event->kind == EVT_KIND_program_args || event->kind == EVT_KIND_other;
+    return (may_hold && !job->with_args &&
+            rewrite_holds_arguments(evlog_type(job->reading->reader, event->type))) ||
            (event->kind == EVT_KIND_program_env && !job->with_env);
 }
 
 /* A format attaches its analyses, calls reading_run() and writes. False after a complaint. */
 bool export_chrome(const struct export_job *job);
 bool export_csv(const struct export_job *job);
+bool export_ghc(const struct export_job *job);
 
 #endif
