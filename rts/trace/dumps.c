@@ -35,6 +35,14 @@ static uint32_t ask(struct session *session, evt_text cause)
     return ticket;
 }
 
+bool dumps_allow_rotation(struct dumps *dumps)
+{
+    /* Only for a moment, since the asker may itself be waiting for a chunk. */
+    for (int try = 0; try < 20 && dumps->asking > 0; try++)
+        os_wait(&dumps->asked, dumps->asked, NS_PER_MS);
+    return dumps->asking == 0;
+}
+
 void dumps_answer(struct dumps *dumps, uint32_t asked, uint32_t number)
 {
     for (uint32_t ticket = dumps->done; ticket != asked;)

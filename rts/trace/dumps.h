@@ -23,11 +23,8 @@ struct dumps {
 void dumps_begin(struct session *session);
 void dumps_end(void);
 
-/* The ring must not move on while this holds, or it could leave a trigger behind. */
-static inline bool dumps_are_pending(const struct dumps *dumps)
-{
-    return dumps->asking > 0 || dumps->asked != dumps->done;
-}
+/* The flusher. A ring that moved on while a trigger is on its way could leave that behind. Waits a moment. */
+bool dumps_allow_rotation(struct dumps *dumps);
 
 /* The flusher: dump `number` has served all requests up to `asked`. */
 void dumps_answer(struct dumps *dumps, uint32_t asked, uint32_t number);

@@ -47,19 +47,19 @@ static size_t drain(struct session *session, bool cut)
     for (size_t i = 0; i < count; i++) {
         struct berth *berth = flusher->listed[(events + i) % count];
         sealer_drain(flusher->sealer, berth);
+        /* Before the chunk goes, its stream's next one must carry the losses. */
+        if (berth->seen_closed && flusher->sealer->has_losses)
+            pool_visit_open(pool, sealer_note_losses, flusher->sealer);
         if (berth->seen_closed)
             pool_recycle(pool, berth);
         if (pool->waiting && i % 8 == 7)
             os_signal(&pool->freed);
     }
     flusher->drained_bytes = flusher->sealer->log.size - size_before;
-    /* What waits for the flusher must be small beside a file, or the file would overshoot its size. */
-    if (flusher->rotation.file_size > 0 && !cut && events > 0)
-        pool_limit_backlog(pool, flusher->rotation.file_size / 8 / (flusher->drained_bytes / events + 1));
+    if (!cut && events > 0)
+        rotation_note_chunk(session, flusher->drained_bytes / events);
     if (pool->waiting)
         os_signal(&pool->freed);
-    if (flusher->sealer->has_losses)
-        pool_visit_open(pool, sealer_note_losses, flusher->sealer);
     return events;
 }
 
@@ -94,7 +94,7 @@ static void cut_and_mark(struct session *session)
     if ((sealer->slots >= flusher->checkpoint_slots || sealer->lost_definitions) &&
         mark.time_ns >= flusher->checkpoint_cut_ns)
         mark.flags = MARK_CHECKPOINT | (restater_request(&flusher->restater) ? MARK_STATES : 0);
-    sealer_mark(sealer, mark);
+    sealer_mark(sealer, mark, flusher->cut_ns);
     if (mark.flags) {
         flusher->checkpoint_cut_ns = flusher->cut_ns;
         opening_restate_names(session, mark.time_ns);
@@ -110,7 +110,7 @@ static void rotate(struct session *session)
     start_ns = MAX_OF(start_ns, rotation_segment(&flusher->rotation, flusher->rotation.number)->start_ns + 1);
     flusher->latest_ns = start_ns;
     flusher->checkpoint_cut_ns = flusher->cut_ns;
-    if (sealer_mark(flusher->sealer, (struct mark){ start_ns, 0 }))
+    if (sealer_mark(flusher->sealer, (struct mark){ start_ns, 0 }, flusher->cut_ns))
         rotation_advance(session, start_ns);
 }
 
@@ -181,7 +181,7 @@ static void *run(void *argument)
         else
             drain(session, false);
         serve_dumps(session);
-        if (rotation_is_due(session, flusher->drained_bytes) && !dumps_are_pending(&flusher->dumps))
+        if (rotation_is_due(session, flusher->drained_bytes) && dumps_allow_rotation(&flusher->dumps))
             rotate(session);
         if (flushes != flusher->flushes_done)
             os_publish(&flusher->flushes_done, flushes);
@@ -206,8 +206,6 @@ bool flusher_start(struct session *session, bool replaces)
                               &(struct segment){ .classes = session->classes }))
         return false;
     rotation_begin(session, replaces);
-    if (flusher->rotation.file_size > 0)
-        pool_limit_backlog(&session->pool, flusher->rotation.file_size / 8 / EVT_CHUNK_SIZE);
     clock_calibrate(&session->clock);
     pool_set_clock(&session->pool, &session->clock.calibration, 0);
     dumps_begin(session);

@@ -2,7 +2,9 @@
 
 #include "os.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -39,6 +41,8 @@ bool lineage_includes(uint64_t pid, uint64_t wall_ns)
 {
     uint64_t fields[STAT_START + 1];
     uint64_t member = (uint64_t)getpid();
+    if (pid == 0 || pid > INT_MAX || (getpgid((pid_t)pid) < 0 && errno == ESRCH))
+        return false;
     for (int i = 0; i < MAX_ANCESTORS && read_stat(member, fields); i++) {
         if (member == pid) {
             uint64_t boot_ns = os_clock_ns(CLOCK_REALTIME) - os_clock_ns(CLOCK_BOOTTIME);
@@ -47,7 +51,7 @@ bool lineage_includes(uint64_t pid, uint64_t wall_ns)
         }
         member = fields[STAT_PARENT];
     }
-    return member == pid && pid > 0;
+    return member == pid;
 }
 
 bool lineage_only_ours_remain(uint64_t ours)

@@ -49,7 +49,7 @@ bool opening_restate_run(struct session *session, uint64_t time_ns)
     struct flusher *flusher = &session->flusher;
     bool has_states = restater_request(&flusher->restater);
     if (!sealer_mark(flusher->sealer,
-                     (struct mark){ time_ns, MARK_CHECKPOINT | (has_states ? MARK_STATES : 0) }))
+                     (struct mark){ time_ns, MARK_CHECKPOINT | (has_states ? MARK_STATES : 0) }, time_ns))
         return false;
     uint64_t wall_ns = session->clock.wall_ns;
     invocation_tell(wall_ns ? wall_ns + time_ns : 0, sealer_restate,
@@ -58,5 +58,5 @@ bool opening_restate_run(struct session *session, uint64_t time_ns)
     /* A call that is still going on began in the previous file, so this one needs another. */
     if (!has_states && flusher->restater.started)
         flusher->checkpoint_slots = 0;
-    return !flusher->sealer->lost_definitions;
+    return !flusher->sealer->lost_definitions && sealer_restate_positions(flusher->sealer);
 }

@@ -234,9 +234,11 @@ void pool_grow_if_short(struct pool *pool)
     }
 }
 
-void pool_limit_backlog(struct pool *pool, uint64_t chunks)
+uint32_t pool_limit_backlog(struct pool *pool, uint64_t chunks)
 {
-    pool->max_closed = (uint32_t)MAX_OF(MIN_OF(chunks, UINT32_MAX), MIN_BACKLOG);
+    uint32_t most = (uint32_t)MAX_OF(MIN_OF(chunks, MAX_SPARE), MIN_BACKLOG);
+    pool->max_closed = most;
+    return most;
 }
 
 void pool_visit_open(struct pool *pool, void (*visit)(void *context, struct evt_chunk *chunk), void *context)

@@ -62,7 +62,8 @@ void pool_switch(struct pool *pool, struct berth *previous, struct berth *next);
 size_t pool_collect(struct pool *pool, bool definitions, bool with_open, struct berth **out);
 void pool_recycle(struct pool *pool, struct berth *berth);
 void pool_grow_if_short(struct pool *pool);
-void pool_limit_backlog(struct pool *pool, uint64_t chunks);
+/* Returns the most chunks that may then wait for the flusher. */
+uint32_t pool_limit_backlog(struct pool *pool, uint64_t chunks);
 void pool_visit_open(struct pool *pool, void (*visit)(void *context, struct evt_chunk *chunk), void *context);
 
 /* Parts the chunks from the file, which stays for the caller to remove or close, and releases waiting

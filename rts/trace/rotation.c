@@ -47,14 +47,28 @@ void rotation_begin(struct session *session, bool replaces)
     rotation->file_size = MIN_OF(file_size, logfile_size_limit() / 2);
     rotation->is_ring = options->ring_size > 0;
     rotation->number = 1;
+    if (rotation->file_size > 0)
+        pool_limit_backlog(&session->pool, rotation->file_size / 8 / EVT_CHUNK_SIZE);
     *rotation_segment(rotation, 1) =
         (struct segment){ 0, log->size, session->classes, log->file.identity.st_ino };
 }
 
-bool rotation_is_due(const struct session *session, uint64_t coming)
+void rotation_note_chunk(struct session *session, uint64_t bytes)
+{
+    struct rotation *rotation = &session->flusher.rotation;
+    if (rotation->file_size == 0)
+        return;
+    /* All that waits for the flusher goes into the present file, so it must be small beside one. */
+    rotation->chunk_bytes = MAX_OF(bytes + 1, rotation->chunk_bytes - rotation->chunk_bytes / 64);
+    uint32_t chunks = pool_limit_backlog(&session->pool, rotation->file_size / 8 / rotation->chunk_bytes);
+    rotation->backlog_bytes = (chunks + 1) * rotation->chunk_bytes;
+}
+
+bool rotation_is_due(const struct session *session, uint64_t drained_bytes)
 {
     const struct rotation *rotation = &session->flusher.rotation;
     const struct sealer *sealer = session->flusher.sealer;
+    uint64_t coming = rotation->backlog_bytes + MIN_OF(drained_bytes, rotation->file_size / 8);
     /* However much is restated, a file has room for events too. Otherwise restating would go on for ever. */
     return rotation->file_size > 0 && sealer->log.size + coming >= rotation->file_size &&
            sealer->event_bytes - rotation->event_bytes_before >= rotation->file_size / 2 &&

@@ -29,6 +29,8 @@ struct rotation {
     uint64_t file_size; /* 0 when the log stays in one file */
     uint64_t number;    /* of the present file, from 1 */
     uint64_t event_bytes_before;
+    uint64_t chunk_bytes;
+    uint64_t backlog_bytes;
     uint64_t retry_ns;
     bool is_ring;
     bool warned;
@@ -41,8 +43,9 @@ extern struct lock rotation_lock;
 
 /* Once the log is open and has its header. `replaces` removes an earlier run's files of the same name. */
 void rotation_begin(struct session *session, bool replaces);
-/* `coming` is the bytes that the next drain is expected to write. */
-bool rotation_is_due(const struct session *session, uint64_t coming);
+/* Tells how many bytes a full chunk has lately come to, and a whole drain. */
+void rotation_note_chunk(struct session *session, uint64_t bytes);
+bool rotation_is_due(const struct session *session, uint64_t drained_bytes);
 /* After a mark at `start_ns`. On failure the present file goes on. */
 void rotation_advance(struct session *session, uint64_t start_ns);
 

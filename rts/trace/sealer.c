@@ -46,7 +46,7 @@ static bool write_block(struct sealer *sealer, struct block_head head, const uin
     if (size == 0 || !logfile_write(&sealer->log, sealer->out, size, reserve))
         return false;
     stream->reported = stream->earlier + head.lost;
-    sealer->event_bytes += stream->role == ROLE_EVENTS ? size : 0;
+    sealer->event_bytes += stream->role == ROLE_EVENTS && head.slots > 0 ? size : 0;
     return true;
 }
 
@@ -145,9 +145,9 @@ static bool report_losses(struct sealer *sealer, uint64_t time_ns, uint64_t rese
     return all_told;
 }
 
-bool sealer_mark(struct sealer *sealer, struct mark mark)
+bool sealer_mark(struct sealer *sealer, struct mark mark, uint64_t now_ns)
 {
-    if (!report_losses(sealer, mark.time_ns, reserve_for_end(sealer)))
+    if (!report_losses(sealer, now_ns, reserve_for_end(sealer)))
         return false;
     uint64_t offset = sealer->log.size;
     if (!logfile_write(&sealer->log, sealer->out, part_put_mark(sealer->out, mark), reserve_for_end(sealer)))
@@ -173,13 +173,27 @@ void sealer_set_aside(struct sealer *sealer, struct sealer_file *previous)
     memcpy(previous->own, &sealer->streams[SEALER_FIRST_OWN_STREAM], sizeof previous->own);
     sealer->index.count = sealer->index.thinning = 0;
     sealer->index.seen = 0;
+    for (uint32_t id = 0; id < sealer->stream_limit; id++) {
+        struct stream_account *stream = &sealer->streams[id];
+        stream->earlier_before = stream->earlier;
+        stream->earlier = stream->reported;
+    }
+}
+
+bool sealer_restate_positions(struct sealer *sealer)
+{
+    for (uint32_t id = 0; id < sealer->stream_limit; id++) {
+        uint64_t last_ns = sealer->streams[id].last_ns;
+        struct block_head head = { .stream = (uint16_t)id, .base_ns = last_ns, .last_ns = last_ns };
+        if (sealer->streams[id].position > 0 && !write_block(sealer, head, NULL, 0))
+            return false;
+    }
+    return true;
 }
 
 void sealer_move_on(struct sealer *sealer, struct sealer_file *previous, uint64_t time_ns)
 {
     sealer->log.warned = previous->log.warned;
-    for (uint32_t id = 0; id < sealer->stream_limit; id++)
-        sealer->streams[id].earlier = sealer->streams[id].reported;
     write_end(sealer, &previous->log, &previous->index, time_ns);
     logfile_close(&previous->log, false);
 }
@@ -189,6 +203,8 @@ void sealer_take_back(struct sealer *sealer, const struct sealer_file *previous)
     logfile_close(&sealer->log, false);
     sealer->log = previous->log;
     sealer->index = previous->index;
+    for (uint32_t id = 0; id < sealer->stream_limit; id++)
+        sealer->streams[id].earlier = sealer->streams[id].earlier_before;
     sealer->lost_definitions = previous->lost_definitions;
     memcpy(&sealer->streams[SEALER_FIRST_OWN_STREAM], previous->own, sizeof previous->own);
 }

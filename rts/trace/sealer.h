@@ -19,8 +19,9 @@ struct stream_account {
     uint64_t last_ns;
     uint64_t unwritten;
     uint64_t dropped;
-    uint64_t reported; /* the losses that the log knows of */
-    uint64_t earlier;  /* those of them that earlier files have told */
+    uint64_t reported;       /* the losses that the log knows of */
+    uint64_t earlier;        /* those of them that earlier files have told */
+    uint64_t earlier_before; /* while a file is set aside */
     uint16_t cap;
     uint8_t role;
 };
@@ -69,11 +70,13 @@ void sealer_end_restating(struct sealer *sealer);
 /* Just after a mark. The caller then opens `log` anew, and either moves on, which ends and closes the
  * previous file, or takes that back. */
 void sealer_set_aside(struct sealer *sealer, struct sealer_file *previous);
+/* An empty block for each stream tells where it stands, so that the buffers can be read after a crash. */
+bool sealer_restate_positions(struct sealer *sealer);
 void sealer_move_on(struct sealer *sealer, struct sealer_file *previous, uint64_t time_ns);
 void sealer_take_back(struct sealer *sealer, const struct sealer_file *previous);
 
 /* Writes the losses that the log does not know of, and then the mark or the end. */
-bool sealer_mark(struct sealer *sealer, struct mark mark);
+bool sealer_mark(struct sealer *sealer, struct mark mark, uint64_t now_ns);
 bool sealer_end(struct sealer *sealer, uint64_t time_ns);
 
 #endif

@@ -55,6 +55,8 @@ static bool open_log(struct session *session, bool is_descendant)
     char path[PATH_MAX];
     enum logfile_naming naming = invocation_log_path(session->options.out, is_descendant, path);
     struct sealer *sealer = session->flusher.sealer = sealer_create(&session->clock.calibration);
+    if (!sealer)
+        os_warn("cannot start tracing: %s", strerror(errno));
     if (!sealer || !logfile_open(&sealer->log, path, naming)) {
         sealer_destroy(sealer);
         return false;
@@ -99,10 +101,11 @@ static void begin(const struct options *options, uint32_t classes, bool is_desce
     /* No name may be interned between the log's first definitions and the session's publication. */
     lock_take(&caps_shared_lock);
     bool began = session && (options->to_stderr ? console_prepare() : open_log(session, is_descendant));
+    topics = options->topics;
+    /* Gates open one by one. Publishing the session after them starts all kinds of event at one moment. */
+    set_classes(began ? classes : 0, began);
     session_running = began ? session : NULL;
     inherited = NULL;
-    topics = options->topics;
-    set_classes(began ? classes : 0, began);
     lock_give(&caps_shared_lock);
     if (!began)
         return;
@@ -117,7 +120,7 @@ static void begin(const struct options *options, uint32_t classes, bool is_desce
 struct session *session_resume_in_child(void)
 {
     if (!inherited)
-        return NULL;
+        return session_current();
     int saved_errno = errno;
     lock_take(&lifecycle);
     if (inherited)
@@ -219,13 +222,14 @@ void evt_stop(void)
     struct session *session = session_running;
     /* A child of vfork() or clone() that calls exit() has no flusher to stop. */
     if (owner_pid == getpid()) {
-        if (session && !session->options.to_stderr)
+        /* The log ends before the gates close, one by one, so that its last events have no holes. */
+        if (session && !session->options.to_stderr) {
             restater_stop(&session->flusher.restater);
-        set_classes(0, false);
-        session_running = inherited = NULL;
-        dumps_end();
-        if (session && !session->options.to_stderr)
             flusher_stop(session);
+        }
+        session_running = inherited = NULL;
+        set_classes(0, false);
+        dumps_end();
     }
     lock_give(&lifecycle);
     errno = saved_errno;
