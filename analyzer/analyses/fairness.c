@@ -8,6 +8,7 @@ static const struct metric_spec metrics[] = {
       "The longest that a runnable thread went without running, less GC pauses, even if it never ran" },
     { "sched.fairness", UNIT_SHARE, WORSE_LOWER, NULL,
       "How evenly threads of one label were served (Jain's index), for the least fair label" },
+    { "sched.left_runnable", UNIT_COUNT, WORSE_HIGHER, NULL, "Threads still runnable at the end" },
     { "sched.left_blocked", UNIT_COUNT, WORSE_HIGHER, NULL,
       "Threads still blocked at the end, sleep, I/O and foreign calls aside" },
     { NULL },
@@ -45,7 +46,7 @@ struct fairness {
         struct interval interval;
         uint64_t length_ns;
     } starved;
-    uint64_t left_blocked;
+    uint64_t left[EVT_THREAD_LIMIT]; /* threads in each state at the end */
 };
 
 static void start(void *state, struct model *model, const void *options)
@@ -111,11 +112,11 @@ static void on_thread_end(void *state, const struct model *model, const struct t
         family->most_running = served;
 }
 
-static bool waits_for_a_thread(const struct thread *thread)
+static bool waits_for_the_outside(const struct thread *thread)
 {
     static const uint32_t outside = 1U << EVT_STOP_FOREIGN | 1U << EVT_STOP_SLEEP | 1U << EVT_STOP_IO |
                                     1U << EVT_STOP_IO_READ | 1U << EVT_STOP_IO_WRITE;
-    return thread->state == EVT_THREAD_BLOCKED && !(outside >> thread->reason & 1);
+    return thread->state == EVT_THREAD_BLOCKED && (outside >> thread->reason & 1);
 }
 
 /* One that waits to join another is a consequence, so any other makes a better example. */
@@ -132,30 +133,42 @@ static char *describe(const struct model *model, struct witness thread)
     return thread.label ? g_strdup_printf("%s (%s)", who, thread.label->text.data) : g_steal_pointer(&who);
 }
 
+static char *explain_blocked(const struct model *model, const struct thread *thread)
+{
+    g_autofree char *who = describe(model, (struct witness){ thread->id, thread->label });
+    g_autofree char *object = thread->object ? model_describe_object(model, thread->object) : NULL;
+    return g_strdup_printf("%s got no wake-up after it stopped at %s (%s%s%s)", who,
+                           units_moment(thread->since_ns).text, words_reason_phrase(thread->reason),
+                           object ? ": " : "", object ? object : "");
+}
+
+static char *explain_runnable(const struct model *model, const struct thread *thread)
+{
+    g_autofree char *who = describe(model, (struct witness){ thread->id, thread->label });
+    g_autofree char *where = model_describe_lane(model, thread->lane);
+    return g_strdup_printf(
+        "%s %s on %s at %s and never ran%s", who, thread->woken ? "was woken" : "became runnable", where,
+        units_moment(thread->since_ns).text, thread->woken ? ", as after a lost wake-up" : "");
+}
+
 static void on_end(void *state, const struct model *model, struct results *out)
 {
     struct fairness *fairness = state;
-    const struct thread *example = NULL;
-    uint64_t count = 0;
+    const struct thread *examples[EVT_THREAD_LIMIT] = { NULL };
     GHashTableIter each;
     void *key = NULL;
     for (g_hash_table_iter_init(&each, model->threads); g_hash_table_iter_next(&each, &key, NULL);) {
         const struct thread *thread = key;
-        if (!thread->selected || !thread->lane->selected || !waits_for_a_thread(thread))
+        if (!thread->selected || !thread->lane->selected || waits_for_the_outside(thread))
             continue;
-        count++;
-        example = !example || is_better_example(thread, example) ? thread : example;
+        fairness->left[thread->state]++;
+        if (!examples[thread->state] || is_better_example(thread, examples[thread->state]))
+            examples[thread->state] = thread;
     }
-    fairness->left_blocked = count;
-    if (!example)
-        return;
-    g_autofree char *who = describe(model, (struct witness){ example->id, example->label });
-    g_autofree char *object = example->object ? model_describe_object(model, example->object) : NULL;
-    results_evidence(out, "sched.left_blocked",
-                     g_strdup_printf("%s was never woken: %s%s%s%s since %s", who,
-                                     words_reason_phrase(example->reason), object ? " (" : "",
-                                     object ? object : "", object ? ")" : "",
-                                     units_moment(example->since_ns).text));
+    if (examples[EVT_THREAD_BLOCKED])
+        results_evidence(out, "sched.left_blocked", explain_blocked(model, examples[EVT_THREAD_BLOCKED]));
+    if (examples[EVT_THREAD_RUNNABLE])
+        results_evidence(out, "sched.left_runnable", explain_runnable(model, examples[EVT_THREAD_RUNNABLE]));
 }
 
 static void report_starvation(const struct fairness *fairness, const struct model *model, struct results *out)
@@ -211,7 +224,9 @@ static void finish(void *state, const struct model *model, struct results *out)
         return;
     report_starvation(state, model, out);
     report_fairness(state, model, out);
-    results_metric(out, metrics, "sched.left_blocked", value_whole(((struct fairness *)state)->left_blocked));
+    const uint64_t *left = ((const struct fairness *)state)->left;
+    results_metric(out, metrics, "sched.left_runnable", value_whole(left[EVT_THREAD_RUNNABLE]));
+    results_metric(out, metrics, "sched.left_blocked", value_whole(left[EVT_THREAD_BLOCKED]));
 }
 
 static void release(void *state)
