@@ -11,6 +11,9 @@ struct sides {
     GPtrArray *fresh;
 };
 
+static const char *const selecting_options[] = { "from", "to", "cap", "thread", NULL };
+static const char *const judging_options[] = { "threshold", "metric", "ignore", "all", NULL };
+
 static bool refuse_options(const struct request *request, const char *mode, const char *const *names)
 {
     for (; *names; names++)
@@ -21,9 +24,8 @@ static bool refuse_options(const struct request *request, const char *mode, cons
 
 static bool run_exact(const struct request *request, const struct sides *sides, struct verdict *verdict)
 {
-    if (!refuse_options(
-            request, "--exact",
-            (const char *[]){ "from", "to", "cap", "thread", "threshold", "metric", "ignore", "all", NULL }))
+    if (!refuse_options(request, "--exact", selecting_options) ||
+        !refuse_options(request, "--exact", judging_options))
         return false;
     if (sides->base->len != 1 || baseline_is_one(sides->base->pdata[0]))
         return !complain("--exact takes one golden log as --base");
@@ -101,27 +103,35 @@ static bool run_statistical(const struct request *request, const struct sides *s
     return is_done;
 }
 
-static enum status save(const struct request *request, const GPtrArray *paths)
+static bool write_baseline(const struct request *request, const GPtrArray *paths, FILE *out)
 {
-    if (!refuse_options(request, "--save",
-                        (const char *[]){ "new", "exact", "untimed", "threshold", "metric", "ignore", "all",
-                                          "format", "output", NULL }))
-        return STATUS_USAGE;
-    if (paths->len == 0)
-        return complain("--save needs the logs of the runs to save");
     struct runs *runs = runs_create(request);
     struct verdict *verdict = verdict_create("diff");
-    struct outfile out;
-    bool is_saved = runs_load(runs, request, paths, verdict) &&
-                    (verdict->complete || !complain("an incomplete log cannot go into a baseline")) &&
-                    outfile_open(&out, option_text(request, "save"), paths);
-    if (is_saved) {
-        baseline_write(out.file, runs);
-        is_saved = outfile_close(&out, true);
-    }
+    bool is_whole = runs_load(runs, request, paths, verdict) &&
+                    (verdict->complete || !complain("an incomplete log cannot go into a baseline"));
+    if (is_whole)
+        baseline_write(out, runs);
     verdict_destroy(verdict);
     runs_destroy(runs);
-    return is_saved ? STATUS_OK : STATUS_USAGE;
+    return is_whole;
+}
+
+static enum status save(const struct request *request, const GPtrArray *paths)
+{
+    bool is_exact = option_given(request, "exact");
+    if (!refuse_options(request, "--save", (const char *[]){ "new", "untimed", "format", "output", NULL }) ||
+        !refuse_options(request, "--save", judging_options) ||
+        (is_exact && !refuse_options(request, "--exact", selecting_options)))
+        return STATUS_USAGE;
+    if (paths->len == 0 || (is_exact && paths->len > 1))
+        return complain(is_exact ? "--exact --save takes one log"
+                                 : "--save needs the logs of the runs to save");
+    struct outfile out;
+    if (!outfile_open(&out, option_text(request, "save"), paths))
+        return STATUS_USAGE;
+    bool is_written =
+        is_exact ? exact_write_golden(paths->pdata[0], out.file) : write_baseline(request, paths, out.file);
+    return outfile_close(&out, is_written) ? STATUS_OK : STATUS_USAGE;
 }
 
 static void add_paths(GPtrArray *paths, const GPtrArray *more)
@@ -161,7 +171,7 @@ static enum status run(struct request *request)
 static const struct option_spec options[] = {
     { "base", 0, "LOG...", "the runs to compare against, a log for each; or a saved baseline" },
     { "new", 0, "LOG...", "the runs to judge" },
-    { "save", 0, "FILE", "write the base runs' metrics as a baseline, and compare nothing" },
+    { "save", 0, "FILE", "compare nothing, but write the logs' baseline; or with --exact, a golden log" },
     { "threshold", 0, "PERCENT",
       "the least change that counts, such as 5% (the default depends on the metric)" },
     { "metric", 0, "NAME,NAME", "judge only these metrics; a name may have * and ?" },

@@ -12,13 +12,13 @@ static void keep_trail(void *breaches)
  * what it lacks, and GHC's may lack a capability from the start. */
 static uint64_t doubtful_from_ns(const struct reading *reading)
 {
-    uint64_t from_ns = reading->outcome.complete ? UINT64_MAX : reading->model->end_ns;
+    uint64_t from_ns = UINT64_MAX;
     for (size_t i = 0; i < reading->outcome.problem_count; i++) {
         const struct evlog_problem *problem = &reading->outcome.problems[i];
-        if (problem->kind != EVLOG_TRUNCATED && problem->kind != EVLOG_DAMAGED)
-            continue;
+
         bool is_ghc = strcmp(evlog_process(reading->reader, problem->process)->origin, "ghc") == 0;
-        from_ns = MIN(from_ns, is_ghc ? 0 : problem->from_ns);
+        if (problem->kind == EVLOG_TRUNCATED || (is_ghc && problem->kind == EVLOG_DAMAGED))
+            from_ns = MIN(from_ns, is_ghc ? 0 : problem->from_ns);
     }
     return from_ns;
 }

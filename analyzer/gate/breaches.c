@@ -124,7 +124,10 @@ static void report_tally(const struct tally *tally, const evlog_reader *reader, 
         g_autofree char *words = describe(&tally->examples[i]);
         if (i > 0)
             g_ptr_array_add(check->details, terminal_escape_string(words, 0));
-        excerpt_lines(&tally->examples[i].excerpt, reader, 0, '>', check->details);
+        const struct excerpt *excerpt = &tally->examples[i].excerpt;
+        for (guint k = 0; k < excerpt->events->len; k++)
+            g_ptr_array_add(check->details, excerpt_line(reader, excerpt->events->pdata[k],
+                                                         k == excerpt->marked ? '>' : ' '));
     }
 }
 

@@ -209,8 +209,9 @@ static const char *doubt_about(const struct trial *trial, const struct judging *
 {
     const struct load *load = &judging->load;
     bool is_timing = trial->kind >= KIND_TIME;
+    bool is_disturbed = load->disturbance && !(trial->is_worse && load->spared_the_new);
     bool is_busy = is_steady_time(trial) ? load->is_one_sided
-                   : is_timing           ? load->disturbance || (load->is_spiky && !trial->repeats)
+                   : is_timing           ? is_disturbed || (load->is_spiky && !trial->repeats)
                                          : load->disturbance && !trial->repeats;
     if (is_busy)
         return "the machine was busy";

@@ -1,13 +1,13 @@
 #include "gate/exact.h"
 
+#include "cli/command.h"
 #include "cli/prefetch.h"
 #include "gate/excerpt.h"
 #include "results/units.h"
 
-#include <stdio.h>
-
 enum {
-    TYPE_SPACE = 1 << 16
+    TYPE_SPACE = 1 << 16,
+    MAX_MOMENT = 1 << 16
 };
 
 struct side {
@@ -16,7 +16,6 @@ struct side {
     const evlog_event *next;
     const char *end;
     struct trail trail;
-    uint64_t count;
 };
 
 static bool differs_between_runs(const evlog_event *event)
@@ -49,7 +48,7 @@ static const evlog_event *take(struct side *side)
         side->next = evlog_event_after(event);
         if (G_LIKELY(!differs_between_runs(event))) {
             trail_add(&side->trail, event);
-            side->count++;
+
             return event;
         }
     }
@@ -58,6 +57,11 @@ static const evlog_event *take(struct side *side)
 static bool texts_equal(evlog_text a, evlog_text b)
 {
     return a.size == b.size && memcmp(a.data, b.data, a.size) == 0;
+}
+
+static bool is_address(uint64_t object)
+{
+    return (object & ((UINT64_C(1) << EVLOG_PROCESS_SHIFT) - 1)) >> 32 != 0;
 }
 
 /* Symbols are numbered by each log, and addresses move from run to run. */
@@ -69,7 +73,8 @@ static bool fields_equal(const struct side sides[2], const evlog_event *events[2
     if (EVT_FIELD_IS_TEXT(type))
         return texts_equal(evlog_text_of(events[0], a), evlog_text_of(events[1], b));
     if (type != EVT_FIELD_symbol)
-        return a == b || type == EVT_FIELD_address;
+        return a == b || type == EVT_FIELD_address ||
+               (type == EVT_FIELD_object && is_address(a) && is_address(b));
     const struct evlog_symbol *first = evlog_symbol(sides[0].reader, a);
     const struct evlog_symbol *second = evlog_symbol(sides[1].reader, b);
     return first && second ? texts_equal(first->name, second->name) : !first && !second && a == b;
@@ -136,47 +141,89 @@ static bool events_equal(struct matcher *matcher, const evlog_event *events[2])
     return true;
 }
 
-/* The events that both share come from a side that has not ended. */
-static void show_divergence(struct side sides[2], const evlog_event *events[2], struct check *check)
+static int compare_lanes(const void *left, const void *right, void *reader)
+{
+    struct evlog_lane a = evlog_lane(reader, (*(const evlog_event *const *)left)->lane);
+    struct evlog_lane b = evlog_lane(reader, (*(const evlog_event *const *)right)->lane);
+    return a.process != b.process ? a.process - b.process : a.cap - b.cap;
+}
+
+/* Copies of `*event` and the rest of its moment, lane by lane. `*event` becomes the one after them. */
+static GPtrArray *take_moment(struct side *side, const evlog_event **event, struct excerpt *excerpt)
+{
+    GPtrArray *moment = g_ptr_array_new_with_free_func(g_free);
+    uint64_t time_ns = (*event)->time_ns;
+    while (*event && (*event)->time_ns == time_ns && moment->len < MAX_MOMENT) {
+        g_ptr_array_add(moment, g_memdup2(*event, evlog_event_size(*event)));
+        if ((*event = take(side)))
+            excerpt_extend(excerpt, *event);
+    }
+    g_ptr_array_sort_with_data(moment, compare_lanes, side->reader);
+    return moment;
+}
+
+/* How capabilities interleave within one moment depends on how the log was stored, so it is no difference. */
+static bool moments_equal(struct matcher *matcher, const evlog_event *events[2], struct excerpt excerpts[2])
+{
+    if (!events[0] || !events[1] || events[0]->time_ns != events[1]->time_ns || lanes_equal(matcher, events))
+        return false;
+    g_autoptr(GPtrArray) golden = take_moment(&matcher->sides[0], &events[0], &excerpts[0]);
+    g_autoptr(GPtrArray) fresh = take_moment(&matcher->sides[1], &events[1], &excerpts[1]);
+    bool equal = golden->len == fresh->len;
+    for (guint i = 0; equal && i < golden->len; i++)
+        equal = events_equal(matcher, (const evlog_event *[]){ golden->pdata[i], fresh->pdata[i] });
+    return equal;
+}
+
+/* An excerpt is missing for a side that has ended. */
+static void show_divergence(struct side sides[2], struct excerpt excerpts[2], uint64_t number,
+                            struct check *check)
 {
     static const char marks[] = "-+";
-    uint64_t time_ns =
-        MIN(events[0] ? events[0]->time_ns : UINT64_MAX, events[1] ? events[1]->time_ns : UINT64_MAX);
+    uint64_t time_ns = UINT64_MAX;
+    for (size_t i = 0; i < 2; i++) {
+        struct excerpt *excerpt = &excerpts[i];
+        if (!excerpt->events)
+            continue;
+        time_ns = MIN(time_ns, ((const evlog_event *)excerpt->events->pdata[excerpt->marked])->time_ns);
+        for (const evlog_event *event = NULL; (event = take(&sides[i])) && excerpt_extend(excerpt, event);)
+            continue;
+        for (guint k = check->details->len > 0 ? excerpt->marked : 0; k < excerpt->events->len; k++)
+            g_ptr_array_add(check->details, excerpt_line(sides[i].reader, excerpt->events->pdata[k],
+                                                         (char)(k < excerpt->marked ? ' ' : marks[i])));
+    }
     check->outcome = OUTCOME_FAIL;
     check->time = value_whole(time_ns);
-    check->value = value_whole(MAX(sides[0].count, sides[1].count));
-    check->message = g_strdup_printf("event %s, at %s, is %s", units_format(UNIT_COUNT, check->value).text,
-                                     units_moment(time_ns).text,
-                                     !events[0]   ? "past the end of the golden log (+)"
-                                     : !events[1] ? "missing: the new log has ended (-)"
-                                                  : "the first that differs (- golden, + new)");
-    for (size_t i = 0; i < 2; i++) {
-        if (!events[i])
-            continue;
-        struct excerpt excerpt = excerpt_take(&sides[i].trail);
-        for (const evlog_event *event = NULL; (event = take(&sides[i])) && excerpt_extend(&excerpt, event);)
-            continue;
-        for (guint k = i == 1 && events[0] ? excerpt.marked : 0; k < excerpt.events->len; k++)
-            g_ptr_array_add(check->details, excerpt_line(sides[i].reader, excerpt.events->pdata[k],
-                                                         k < excerpt.marked ? ' ' : marks[i]));
-        excerpt_release(&excerpt);
-    }
+    check->value = value_whole(number);
+    check->message =
+        g_strdup_printf("event %s, at %s, is %s", units_count(number).text, units_moment(time_ns).text,
+                        !excerpts[0].events   ? "past the end of the golden log (+ new)"
+                        : !excerpts[1].events ? "missing, as the new log has ended (- golden)"
+                                              : "the first that differs (- golden, + new)");
 }
 
 static void match(struct matcher *matcher, struct check *check)
 {
     struct side *sides = matcher->sides;
-    for (;;) {
-        const evlog_event *events[2] = { take(&sides[0]), take(&sides[1]) };
-        if (!events[0] && !events[1])
-            break;
-        if (!events[0] || !events[1] || !events_equal(matcher, events)) {
-            show_divergence(sides, events, check);
-            return;
+    const evlog_event *events[2] = { take(&sides[0]), take(&sides[1]) };
+    while ((events[0] || events[1]) && check->outcome == OUTCOME_PASS) {
+        if (G_LIKELY(events[0] && events[1] && events_equal(matcher, events))) {
+            events[0] = take(&sides[0]);
+            events[1] = take(&sides[1]);
+            continue;
         }
+        uint64_t number = MAX(sides[0].trail.count, sides[1].trail.count);
+        struct excerpt excerpts[2];
+        for (size_t i = 0; i < 2; i++)
+            excerpts[i] = events[i] ? excerpt_take(&sides[i].trail) : (struct excerpt){ NULL };
+        if (!moments_equal(matcher, events, excerpts))
+            show_divergence(sides, excerpts, number, check);
+        for (size_t i = 0; i < 2; i++)
+            excerpt_release(&excerpts[i]);
     }
-    check->message =
-        g_strdup_printf("%s event%s agree", units_count(sides[0].count).text, plural(sides[0].count));
+    uint64_t count = sides[0].trail.count;
+    if (check->outcome == OUTCOME_PASS)
+        check->message = g_strdup_printf("the same %s event%s", units_count(count).text, plural(count));
 }
 
 /* Where events are missing, a divergence proves nothing. */
@@ -192,16 +239,22 @@ static void weigh_problems(const evlog_reader *reader, struct check *check, stru
     verdict_add_problems(verdict, &outcome);
 }
 
+static evlog_reader *open_log(const char *path)
+{
+    char error[EVLOG_ERROR_SIZE];
+    evlog_reader *reader = evlog_open(&path, 1, NULL, error);
+    if (!reader)
+        fprintf(stderr, "evtrace: %s\n", error);
+    return reader;
+}
+
 bool exact_compare(const char *golden_path, const char *fresh_path, bool ignores_times,
                    struct verdict *verdict)
 {
     g_autofree struct matcher *matcher = g_new0(struct matcher, 1);
     struct side *sides = matcher->sides;
-    char error[EVLOG_ERROR_SIZE];
     matcher->ignores_times = ignores_times;
-    if (!(sides[0].reader = evlog_open(&golden_path, 1, NULL, error)) ||
-        !(sides[1].reader = evlog_open(&fresh_path, 1, NULL, error))) {
-        fprintf(stderr, "evtrace: %s\n", error);
+    if (!(sides[0].reader = open_log(golden_path)) || !(sides[1].reader = open_log(fresh_path))) {
         g_clear_pointer(&sides[0].reader, evlog_close);
         return false;
     }
@@ -216,4 +269,19 @@ bool exact_compare(const char *golden_path, const char *fresh_path, bool ignores
         evlog_close(sides[i].reader);
     }
     return true;
+}
+
+bool exact_write_golden(const char *path, FILE *out)
+{
+    struct side side = { open_log(path) };
+    if (!side.reader)
+        return false;
+    g_autofree char *line = g_malloc(EVLOG_MAX_LINE);
+    side.prefetch = prefetch_start(side.reader, false);
+    for (const evlog_event *event = NULL; (event = take(&side));)
+        fwrite(line, 1, (size_t)(evlog_format_json(side.reader, event, line) - line), out);
+    bool is_complete = evlog_outcome(side.reader).complete;
+    trail_release(&side.trail);
+    evlog_close(side.reader);
+    return is_complete || !complain("%s is incomplete, so it cannot be a golden log", path);
 }

@@ -55,11 +55,3 @@ char *excerpt_line(const evlog_reader *reader, const evlog_event *event, char ma
         g_strlcpy(g_utf8_offset_to_pointer(line, MAX_LINE_CHARACTERS - 3), "...", 4);
     return g_strdup_printf("%c%s", mark, line);
 }
-
-void excerpt_lines(const struct excerpt *excerpt, const evlog_reader *reader, guint first, char mark,
-                   GPtrArray *lines)
-{
-    for (guint i = first; excerpt->events && i < excerpt->events->len; i++)
-        g_ptr_array_add(lines,
-                        excerpt_line(reader, excerpt->events->pdata[i], i == excerpt->marked ? mark : ' '));
-}

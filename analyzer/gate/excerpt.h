@@ -39,10 +39,7 @@ struct excerpt excerpt_take(const struct trail *trail);
 bool excerpt_extend(struct excerpt *excerpt, const evlog_event *event);
 void excerpt_release(struct excerpt *excerpt);
 
-/* Adds a line for each event from index `first`, as `show` prints it, with `mark` before the marked one. */
-void excerpt_lines(const struct excerpt *excerpt, const evlog_reader *reader, guint first, char mark,
-                   GPtrArray *lines);
-/* One such line, to be freed. */
+/* As `show` prints it, after `mark`. The caller frees it. */
 char *excerpt_line(const evlog_reader *reader, const evlog_event *event, char mark);
 
 #endif

@@ -56,7 +56,7 @@ struct invariants {
     size_t thread_at;
     struct process_facts *processes;
     struct id_page *finished;
-    bool is_over;
+    bool is_cut_short; /* by the window or a crash, so what is still open proves nothing */
 };
 
 #define BREACH(state, model, NAME, note, thread, ...) \
@@ -348,7 +348,7 @@ static void on_span(void *pointer, const struct model *model, const struct span 
                span->name->text.data);
     /* A program may exit while its other threads wait inside spans. */
     else if (span->cut_end && is_whole_since(state, process, span->cut_begin ? 0 : span->begin_ns) &&
-             (!state->is_over || model->reached_log_end))
+             !state->is_cut_short)
         BREACH(state, model, SPANS, process->is_ghc || thread->state == EVT_THREAD_BLOCKED, thread,
                "never ends span '%s', which began at %s", span->name->text.data,
                units_moment(span->begin_ns).text);
@@ -381,9 +381,9 @@ static void on_end(void *pointer, const struct model *model, struct results *out
 {
     (void)out;
     struct invariants *state = pointer;
-    state->is_over = true;
+    state->is_cut_short = !model->reached_log_end || !evlog_outcome(model->reader).complete;
     state->breaches->is_muted = false;
-    if (!model->reached_log_end || model->selection.threads)
+    if (state->is_cut_short || model->selection.threads)
         return;
     for (guint i = 0; i < model->lanes->len; i++) {
         const struct lane *lane = model->lanes->pdata[i];

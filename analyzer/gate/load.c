@@ -42,5 +42,7 @@ struct load load_assess(const struct runs *base, const struct runs *fresh)
         load.disturbance = "capabilities with work waited for a processor on both sides";
     else if (fabs(base_spikes - fresh_spikes) > quiet_limit)
         load.disturbance = "threads seem to have been interrupted far more on one side";
+    load.spared_the_new = base_stalls + stall_gap <= quiet_limit && stall_gap <= stall_gap_limit &&
+                          fresh_spikes - base_spikes <= quiet_limit;
     return load;
 }

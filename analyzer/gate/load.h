@@ -6,6 +6,7 @@
 
 struct load {
     const char *disturbance; /* why timings cannot be compared, or NULL */
+    bool spared_the_new;     /* so it cannot explain why they are slower */
     bool is_spiky;           /* on both sides: by the machine's doing, or by the program's nature */
     bool is_one_sided;       /* one side has a quiet run, and the other nothing like it */
 };

@@ -22,10 +22,13 @@ static double squares_of(struct sample sample)
 
 struct difference significance_difference(struct sample first, struct sample second, double prior_deviation)
 {
-    unsigned degrees = (unsigned)(first.count + second.count - 2) + PRIOR_DEGREES;
-    double variance =
-        (squares_of(first) + squares_of(second) + PRIOR_DEGREES * prior_deviation * prior_deviation) /
-        degrees;
+    unsigned degrees = (unsigned)(first.count + second.count - 2);
+    double squares = squares_of(first) + squares_of(second);
+    if (squares <= degrees * prior_deviation * prior_deviation) {
+        squares += PRIOR_DEGREES * prior_deviation * prior_deviation;
+        degrees += PRIOR_DEGREES;
+    }
+    double variance = squares / degrees;
     return (struct difference){ mean_of(second) - mean_of(first),
                                 sqrt(variance / (double)first.count + variance / (double)second.count),
                                 degrees };

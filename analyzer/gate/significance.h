@@ -19,8 +19,8 @@ struct difference {
     unsigned degrees;
 };
 
-/* The pooled variance is blended with that of `prior_deviation`, which counts as PRIOR_DEGREES further runs.
- * So runs that agree by luck prove little, and one run a side still has an answer. */
+/* A pooled variance below that of `prior_deviation` is blended with it, as PRIOR_DEGREES further runs. So
+ * runs that agree by luck prove little, and one run a side still has an answer. */
 struct difference significance_difference(struct sample first, struct sample second, double prior_deviation);
 
 /* The chance that Student's t with these degrees of freedom (at least 1) exceeds `t`. */
