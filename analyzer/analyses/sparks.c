@@ -1,8 +1,11 @@
 /* The fates of sparks: from the capabilities' counters where the log has them, else from one event a spark.
  */
+#include "analyses/sparks.h"
+
 #include "analyses/stats.h"
 #include "results/results.h"
 
+/* The first ones are in the order of enum spark_fate. */
 static const struct metric_spec metrics[] = {
     { "spark.created", UNIT_COUNT, WORSE_NEITHER, "created", "Sparks put in a pool" },
     { "spark.dud", UNIT_COUNT, WORSE_HIGHER, "dud", "Sparks of values that were evaluated already" },
@@ -16,25 +19,15 @@ static const struct metric_spec metrics[] = {
     { NULL },
 };
 
-/* In the order of the counters' fields and of the first metrics. */
-enum fate {
-    CREATED,
-    DUD,
-    OVERFLOWED,
-    CONVERTED,
-    COLLECTED,
-    FIZZLED,
-    FATES
-};
-
 struct latest {
     bool is_known;
-    uint64_t counts[FATES];
+    uint64_t counts[SPARK_FATES];
 };
 
 struct sparks {
     size_t latest_at;
-    uint64_t counts[FATES];
+    uint64_t counted_ns;
+    uint64_t counts[SPARK_FATES];
 };
 
 static void start(void *state, struct model *model, const void *options)
@@ -56,33 +49,44 @@ static void on_event(void *state, const struct model *model, const evlog_event *
     struct sparks *sparks = state;
     const struct lane *lane = model_lane_of(model, event);
     const struct latest *latest = MODEL_DATA(struct latest, lane, sparks->latest_at);
-    for (int fate = 0; fate < FATES && (latest->is_known || !lane->process->mid_run); fate++)
+    for (int fate = 0; fate < SPARK_FATES && (latest->is_known || !lane->process->mid_run); fate++)
         sparks->counts[fate] += event->field[fate] - MIN(event->field[fate], latest->counts[fate]);
+    sparks->counted_ns = model->now_ns;
     on_context(state, model, event);
+}
+
+struct spark_fates sparks_so_far(const struct sparks *sparks, const struct model *model)
+{
+    static const enum spark_fate by_kind[] = { SPARK_CREATED,  SPARK_CONVERTED,  SPARK_CONVERTED,
+                                               SPARK_FIZZLED,  SPARK_OVERFLOWED, SPARK_DUD,
+                                               SPARK_COLLECTED };
+    struct spark_fates fates = { .counted_ns = sparks->counted_ns };
+    for (size_t type = 0, count = evlog_type_count(model->reader); type < count; type++) {
+        size_t kind = model->type_counts[type] ? evlog_type(model->reader, (uint16_t)type)->kind : 0;
+        if (kind < EVT_KIND_spark_create || kind > EVT_KIND_spark_collect)
+            continue;
+        fates.counts[by_kind[kind - EVT_KIND_spark_create]] += model->type_counts[type];
+        fates.from_events = true;
+    }
+    /* Counters are sampled, so in a window or after a crash the events know better. */
+    if (!fates.from_events)
+        memcpy(fates.counts, sparks->counts, sizeof fates.counts);
+    return fates;
 }
 
 static void finish(void *state, const struct model *model, struct results *out)
 {
-    const uint64_t *events = model->kind_counts;
-    const uint64_t by_events[FATES] = {
-        events[EVT_KIND_spark_create],   events[EVT_KIND_spark_dud],
-        events[EVT_KIND_spark_overflow], events[EVT_KIND_spark_run] + events[EVT_KIND_spark_steal],
-        events[EVT_KIND_spark_collect],  events[EVT_KIND_spark_fizzle]
-    };
     if (!(model->classes & EVT_CLASS_SPARK))
         return;
-    /* Counters are sampled, so in a window or after a crash the events know better. */
-    bool has_events = false;
-    for (int fate = 0; fate < FATES; fate++)
-        has_events |= by_events[fate] > 0;
-    const uint64_t *counts = has_events ? by_events : ((const struct sparks *)state)->counts;
-    uint64_t total = counts[CREATED] + counts[DUD] + counts[OVERFLOWED];
-    results_heading(out, total > 0 || has_events ? "Sparks" : NULL);
-    for (int fate = 0; fate < FATES; fate++)
-        results_metric(out, metrics, metrics[fate].name, value_whole(counts[fate]));
+    struct spark_fates fates = sparks_so_far(state, model);
+    uint64_t total = sparks_total(&fates);
+    results_heading(out, total > 0 || fates.from_events ? "Sparks" : NULL);
+    for (int fate = 0; fate < SPARK_FATES; fate++)
+        results_metric(out, metrics, metrics[fate].name, value_whole(fates.counts[fate]));
     results_metric(out, metrics, "spark.total", value_whole(total));
-    results_metric(out, metrics, "spark.steals",
-                   value_if(has_events || total == 0, value_whole(events[EVT_KIND_spark_steal])));
+    results_metric(
+        out, metrics, "spark.steals",
+        value_if(fates.from_events || total == 0, value_whole(model->kind_counts[EVT_KIND_spark_steal])));
 }
 
 const struct analysis sparks_analysis = {
@@ -95,3 +99,11 @@ const struct analysis sparks_analysis = {
     .on_context = on_context,
     .finish = finish,
 };
+
+const struct sparks *sparks_watch(struct model *model)
+{
+    static struct analysis silent;
+    silent = sparks_analysis;
+    silent.finish = NULL;
+    return model_watch(model, &silent, NULL);
+}

@@ -1,5 +1,6 @@
 #include "analyses/stats.h"
 #include "cli/reading.h"
+#include "diagnosis/diagnosis.h"
 
 struct follower {
     struct reading *reading;
@@ -25,6 +26,7 @@ static enum status run(struct request *request)
         return STATUS_USAGE;
     model_watch(reading.model, &last_moments_analysis, NULL);
     stats_watch(reading.model);
+    diagnosis_watch_for_top(reading.model);
     struct follower follower = { &reading, g_get_monotonic_time() + G_USEC_PER_SEC / 4, 0 };
     reading.on_batch = reading.follows ? show_progress : NULL;
     reading.context = &follower;

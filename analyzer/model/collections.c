@@ -55,6 +55,7 @@ static void find_last_to_stop(const struct model *model, struct process *process
         collection->last_thread = lane->last_thread;
         collection->last_lane = lane;
     }
+    collection->last_stop_ns = latest_ns;
     struct thread *thread =
         collection->last_thread ? model_find_thread(model, collection->last_thread) : NULL;
     if (!thread)

@@ -120,7 +120,7 @@ HOT void thread_leave(struct model *model, struct thread *thread, unsigned state
         }
         if (state == EVT_THREAD_RUNNABLE && next == EVT_THREAD_RUNNING && whole)
             histogram_add(&model->totals.queue_waits[thread->woken], length_ns - gc_ns);
-        if (G_UNLIKELY(model->states_watched >> state & 1))
+        if (G_UNLIKELY(length_ns >= model->watched_from_ns[state]))
             threads_notify(
                 model, thread,
                 &(struct interval){ thread->since_ns, model->now_ns, gc_ns, (uint8_t)next, whole });

@@ -123,7 +123,8 @@ struct collection {
     uint64_t balanced_copied;
     uint64_t slop;
     uint64_t live;
-    uint64_t last_thread; /* the last to stop between the request and the beginning, or 0 */
+    uint64_t last_thread;  /* the last to stop between the request and the beginning, or 0 */
+    uint64_t last_stop_ns; /* when it stopped; request_ns if there is none */
     const struct name *last_label;
     const struct lane *last_lane;
 };
@@ -194,6 +195,7 @@ struct analysis {
     void (*on_context)(void *state, const struct model *model, const evlog_event *event);
     /* For selected threads that leave one of `states`: bits by enum evt_thread_state. */
     unsigned states;
+    uint64_t least_ns[EVT_THREAD_LIMIT]; /* by state: shorter intervals may be left out, which is cheaper */
     void (*on_interval)(void *state, const struct model *model, const struct thread *thread,
                         const struct interval *interval);
     /* A selected lane leaves its state, which lasted from since_ns to now. */
@@ -278,7 +280,7 @@ struct model {
     bool is_filtered;
     bool classes_are_stated; /* rather than inferred from the events met */
     bool lanes_watched;
-    unsigned states_watched;
+    uint64_t watched_from_ns[EVT_THREAD_LIMIT]; /* the shortest interval that anyone wants */
     bool kind_is_slow[EVT_KIND_LIMIT];
     uint32_t kind_watchers[EVT_KIND_LIMIT];
     uint32_t state_watchers[EVT_THREAD_LIMIT];

@@ -22,9 +22,13 @@ void window_set_alarm(struct model *model)
 void window_note_watchers(struct model *model)
 {
     model->lanes_watched = model->in_window && model->lane_watchers != 0;
-    model->states_watched = 0;
-    for (unsigned state = 0; model->in_window && state < EVT_THREAD_LIMIT; state++)
-        model->states_watched |= (unsigned)(model->state_watchers[state] != 0) << state;
+    for (unsigned state = 0; state < EVT_THREAD_LIMIT; state++) {
+        uint64_t least_ns = UINT64_MAX;
+        for (size_t i = 0; model->in_window && i < model->watcher_count; i++)
+            if (model->state_watchers[state] >> i & 1)
+                least_ns = MIN(least_ns, model->watchers[i].analysis->least_ns[state]);
+        model->watched_from_ns[state] = least_ns;
+    }
 }
 
 static void settle_thread(struct model *model, struct thread *thread)
