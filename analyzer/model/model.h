@@ -306,6 +306,11 @@ void *model_watch(struct model *model, const struct analysis *analysis, const vo
 /* While muted, an analysis costs nothing for each event: on_event, on_context, on_interval and on_lane stop.
  */
 void model_mute(struct model *model, const void *state, bool is_muted);
+/* Before any analysis is attached: the selection then only sets `selected`, and leaves nothing out. */
+static inline void model_count_all_threads(struct model *model)
+{
+    model->is_filtered = false;
+}
 /* False once the window has closed. */
 bool model_feed(struct model *model, const void *batch, size_t size);
 /* Ends all intervals at `end_ns` or the last event, and has each analysis report. */
