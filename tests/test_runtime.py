@@ -114,7 +114,8 @@ def test_every_event_that_applies_is_emitted(build):
             for event in build.events(traced(build, line))}
     table = re.findall(r"^EVENT\(\d+, (\w+),", (ROOT / "format-spec" / "events.def").read_text(), re.M)
     wanted = {name for name in table if re.match("thread_|spark_|gc_|task_|user_|span_|cap_", name)}
-    wanted -= {name for name in wanted if re.match("gc_(mark|sync|sweep)|cap_(dis|en)able|thread_assign", name)}
+    for_other_runtimes = "gc_(mark|sync|sweep)|cap_(dis|en)able|thread_assign"
+    wanted -= {name for name in wanted if re.match(for_other_runtimes, name)}
     wanted |= {"runtime_version", "object_label", "heap_info", "heap_allocated", "heap_size", "response"}
     assert not wanted - seen
 
@@ -123,7 +124,8 @@ def test_every_event_that_applies_is_emitted(build):
 def test_the_collector_frees_memory(build):
     """400 MB are allocated where the kernel allows a quarter of that."""
     words = command(build, "tree -N2 --threads 2 --rounds 300 --counters")
-    counters = figures(run("sh", "-c", 'ulimit -s 1024 && ulimit -d 100000 && exec "$@"', "sh", *words).stdout)
+    limited = 'ulimit -s 1024 && ulimit -d 100000 && exec "$@"'
+    counters = figures(run("sh", "-c", limited, "sh", *words).stdout)
     assert counters["gc.allocated_bytes"] > 400e6
     assert counters["gc.max_heap_bytes"] < 32e6
 
@@ -181,9 +183,11 @@ def test_debug_topics(build, topic, message):
 
 @pytest.mark.tsan
 def test_stderr_lines_of_several_capabilities_stay_whole(build):
-    lines = run(*command(build, "runtime_mix -N3 --steps 20 +trace-stderr +trace-debug=all")).stderr.splitlines()
+    words = command(build, "runtime_mix -N3 --steps 20 +trace-stderr +trace-debug=all")
+    lines = run(*words).stderr.splitlines()
     assert len(lines) > 500
-    assert all(re.match(r"\[\d+\] (cap \d|global): ", line) and not re.search(r".\[\d+\] ", line) for line in lines)
+    assert all(re.match(r"\[\d+\] (cap \d|global): ", line) for line in lines)
+    assert not any(re.search(r".\[\d+\] ", line) for line in lines)
 
 
 def digest_of_run(build, seed, number):
@@ -200,7 +204,8 @@ def test_100_runs_with_one_seed_under_load_are_identical(build):
 def test_each_seed_gives_another_interleaving(build):
     def order(seed):
         log = traced(build, f"runtime_mix -N2 --steps 30 --seed {seed}")
-        return tuple((event["cap"], event["thread"]) for event in build.events(log) if event["event"] == "thread_run")
+        return tuple((event["cap"], event["thread"]) for event in build.events(log)
+                     if event["event"] == "thread_run")
 
     assert len({order(seed) for seed in range(5)}) == 5
 
@@ -211,7 +216,8 @@ def test_a_seed_gives_the_same_run_in_every_build(build):
     release = ROOT / "build" / "release" / "tests" / "runtime_mix"
     logs = [build.trace(program, *words, log=log) for program, log in
             ((release, "release.evlog"), (build.program("runtime_mix"), "own.evlog"))]
-    expected, found = ([event for event in build.events(log) if event["event"] != "program_args"] for log in logs)
+    expected, found = ([event for event in build.events(log) if event["event"] != "program_args"]
+                       for log in logs)
     assert found == expected
 
 
@@ -246,7 +252,8 @@ def test_planted_unfair_queue_starves_workers(build):
 
 def test_planted_lost_wakeup_leaves_a_runnable_thread(build):
     _, events = runs_by_worker(build, "lost-wakeup", status=1)
-    assert sorted(event["state"] for event in events if event["event"] == "thread_status") == ["blocked", "runnable"]
+    states = [event["state"] for event in events if event["event"] == "thread_status"]
+    assert sorted(states) == ["blocked", "runnable"]
 
 
 @pytest.mark.tsan

@@ -14,12 +14,13 @@ struct worker {
     uint64_t copied_bytes;
 };
 
+static struct worker workers[RT_MAX_CAPS];
+
 static struct {
     bool is_major;
     uint64_t members; /* a set of cap_bit() */
     uint32_t member_count;
     uint64_t old_bytes; /* in objects */
-    struct worker workers[RT_MAX_CAPS];
 
     pthread_mutex_t mutex;
     pthread_cond_t changed;
@@ -27,14 +28,14 @@ static struct {
     uint32_t busy;
 } gc = { .mutex = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER };
 
-void collector_begin(bool is_major, uint64_t workers)
+void collector_begin(bool is_major, uint64_t members)
 {
     gc.is_major = is_major;
-    gc.members = workers;
-    gc.busy = gc.member_count = (uint32_t)__builtin_popcountll(workers);
+    gc.members = members;
+    gc.busy = gc.member_count = (uint32_t)__builtin_popcountll(members);
     heap_condemn(is_major);
     FOR_EACH_CAP (cap) {
-        struct worker *worker = &gc.workers[cap->number];
+        struct worker *worker = &workers[cap->number];
         *worker = (struct worker){ .to = is_major ? NULL : worker->to };
     }
 }
@@ -149,7 +150,7 @@ static struct block *await_unscanned(const struct cap *cap)
 
 void collector_work(struct cap *cap)
 {
-    struct worker *worker = &gc.workers[cap->number];
+    struct worker *worker = &workers[cap->number];
     EVT(cap->trace, gc_work);
     evacuate_roots(worker, cap);
     machine_charge(STARTING_NS);
@@ -178,8 +179,8 @@ static struct copying sum_copying(void)
 {
     struct copying sum = { 0 };
     FOR_EACH_CAP (cap) {
-        sum.total_bytes += gc.workers[cap->number].copied_bytes;
-        sum.most_bytes = MAX(sum.most_bytes, gc.workers[cap->number].copied_bytes);
+        sum.total_bytes += workers[cap->number].copied_bytes;
+        sum.most_bytes = MAX(sum.most_bytes, workers[cap->number].copied_bytes);
     }
     if (gc.member_count > 1)
         sum.balanced_bytes = (sum.total_bytes - sum.most_bytes) * gc.member_count / (gc.member_count - 1);

@@ -19,9 +19,9 @@ struct transfer jump_fcontext(void *registers, void *data);
 void *make_fcontext(void *stack_top, size_t size, void (*start)(struct transfer));
 
 /* Each is NULL unless its sanitizer is linked in. */
+#pragma weak __sanitizer_start_switch_fiber
+#pragma weak __sanitizer_finish_switch_fiber
 #define WEAK __attribute__((weak))
-WEAK void __sanitizer_start_switch_fiber(void **fake_stack, const void *stack, size_t size);
-WEAK void __sanitizer_finish_switch_fiber(void *fake_stack, const void **old_stack, size_t *old_size);
 WEAK void *__tsan_get_current_fiber(void);
 WEAK void *__tsan_create_fiber(unsigned flags);
 WEAK void __tsan_destroy_fiber(void *fiber);

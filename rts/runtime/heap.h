@@ -54,9 +54,9 @@ void heap_verify(evt_cap *trace);
 struct heap_figures heap_free_condemned(bool is_major);
 void heap_free_all(void);
 
-/* collector.c. The leader begins and ends; between them, each of `workers` calls collector_work(). */
+/* collector.c. The leader begins and ends; between them, each of `members` calls collector_work(). */
 
-void collector_begin(bool is_major, uint64_t workers);
+void collector_begin(bool is_major, uint64_t members);
 void collector_work(struct cap *cap);
 void collector_end(struct cap *leader);
 /* Where an object is once copying is over, or RT_NIL if it is dead. */

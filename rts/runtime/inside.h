@@ -134,7 +134,7 @@ struct runtime {
     _Atomic bool is_quitting;
     bool is_stuck;
 
-    _Alignas(64) pthread_mutex_t threads_mutex;
+    pthread_mutex_t threads_mutex;
     struct thread_list threads;
     _Atomic uint64_t foreign_calls; /* threads that have left for one, and not run since */
     _Atomic uint64_t foreign_returns;

@@ -1,4 +1,4 @@
-"""What tracing adds to a real scheduler that does nothing but switch, beside GHC's eventlog on the same program."""
+"""What tracing adds to a scheduler that does nothing but switch, beside GHC's eventlog."""
 import json
 
 from harness import BUILD, EVTRACE, Bench, Words
@@ -19,15 +19,18 @@ def added_ns(bench: Bench, program: Words, tracing: Words, log: str) -> float:
 
 
 def run(bench: Bench) -> None:
-    for caps in (1, 2):
-        ours = added_ns(bench, [PINGPONG, f"-N{caps}", "--rounds", ROUNDS], ["+trace-out=ping.evlog"], "ping.evlog")
-        size = (bench.folder / "ping.evlog").stat().st_size / events_in(bench, "ping.evlog")
-        bench.report(f"ping-pong -N{caps}: added CPU", ours, "ns/event")
-        bench.report(f"ping-pong -N{caps}: log size", size, "B/event", at_most=1)
-        if not bench.has("ghc"):
-            continue
-        theirs = added_ns(bench, [bench.haskell("Ping"), ROUNDS, "+RTS", f"-N{caps}"], ["-l", "-olpingpong.eventlog"],
-                          "pingpong.eventlog")
+    # GHC on one capability is the yardstick for both. On two, even its untraced cost varies twofold.
+    theirs = None
+    if bench.has("ghc"):
+        theirs = added_ns(bench, [bench.haskell("Ping"), ROUNDS, "+RTS", "-N1"],
+                          ["-l", "-olpingpong.eventlog"], "pingpong.eventlog")
         (bench.folder / "pingpong.eventlog").unlink()
-        bench.report(f"ping-pong -N{caps}: GHC's added CPU", theirs, "ns/event")
-        bench.report(f"ping-pong -N{caps}: GHC's added CPU over ours", theirs / ours, "x", at_least=3)
+        bench.report("GHC -N1: added CPU", theirs, "ns/event")
+    for caps in (1, 2):
+        log = "pingpong.evlog"
+        ours = added_ns(bench, [PINGPONG, f"-N{caps}", "--rounds", ROUNDS], [f"+trace-out={log}"], log)
+        bench.report(f"evtrace -N{caps}: added CPU", ours, "ns/event")
+        if theirs is not None:
+            bench.report(f"evtrace -N{caps}: GHC's over ours", theirs / ours, "x", at_least=3)
+        size = (bench.folder / log).stat().st_size / events_in(bench, log)
+        bench.report(f"evtrace -N{caps}: log size", size, "B/event", at_most=1)
