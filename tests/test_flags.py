@@ -50,7 +50,8 @@ def test_without_flags_nothing_happens(build):
 
 
 def test_flags_leave_the_arguments_and_follow_the_environment(build):
-    done = tour(build, "a", "+trace=-gc", "b", "--", "+trace-bad", env={"EVTRACE": " +trace-out=my\\ log\r\n+trace"})
+    done = tour(build, "a", "+trace=-gc", "b", "--", "+trace-bad",
+                env={"EVTRACE": " +trace-out=my\\ log\r\n+trace"})
     assert done.stdout.split() == ["a", "b", "--", "+trace-bad"]
     assert {event["event"] for event in build.events("my log")} == START_UP | USER | SCHED | THREAD
 
@@ -103,7 +104,8 @@ def test_fields_arrive(build):
 
 def test_faulty_declarations_are_named_and_emit_nothing(build):
     said = tour(build, "declare", OUT).stderr
-    assert re.findall("cannot declare event '(.*?)'", said) == ["once", "thread_run", "untyped", "reserved", "twice"]
+    assert re.findall("cannot declare event '(.*?)'", said) == ["once", "thread_run", "untyped", "reserved",
+                                                                "twice"]
     assert {event["event"] for event in build.events(LOG)} == START_UP | {"empty"}
 
 
@@ -126,19 +128,22 @@ def test_stderr_mode_prints_what_show_does(build):
 
 @pytest.mark.tsan
 def test_lines_never_interleave(build):
-    lines = tour(build, "chatter", "+trace", "+trace-debug=sanity", "+trace-stderr", "+trace-time").stderr.splitlines()
+    lines = tour(build, "chatter", "+trace", "+trace-debug=sanity", "+trace-stderr",
+                 "+trace-time").stderr.splitlines()
     shape = r' *([\d.]+)  \[\d+\] cap \d: (message "(x{10}|x{9000})"|sanity: "\[0\]\[1\]\[2\]")'
     times = [float(re.fullmatch(shape, line)[1]) for line in lines[3:]]
     assert len(times) == 2400 and times == sorted(times)
 
 
 @pytest.mark.release_only
-@pytest.mark.parametrize("compiler, standard", [("gcc", "gnu11"), ("clang", "c11"), ("g++", "c++11"), ("g++", "c++20"),
+@pytest.mark.parametrize("compiler, standard",
+                         [("gcc", "gnu11"), ("clang", "c11"), ("g++", "c++11"), ("g++", "c++20"),
                                                 ("clang++", "c++11"), ("clang++", "c++20")])
 def test_header_compiles_in_and_out(build, compiler, standard):
     source = ["-O1", f"-std={standard}", "-x", "c++" if "+" in standard else "c", TOUR]
     compile_c(compiler, *source, "-o", "traced", *linking(build))
-    assert sentences(run("./traced", "+trace-stderr").stderr) == sentences(tour(build, "+trace-stderr").stderr)
+    assert sentences(run("./traced", "+trace-stderr").stderr) == sentences(tour(build,
+                                                                                "+trace-stderr").stderr)
     compile_c(compiler, *source, "-o", "bare", "-DEVTRACE_DISABLE")
     assert run("./bare", "+trace").stdout == "+trace\n" and files() == ["bare", "traced"]
 
@@ -149,13 +154,15 @@ def test_program_of_another_layout_emits_out_of_line(build):
         for path in (*(ROOT / folder).glob("evtrace*.h"), *(ROOT / folder).glob("*.def")):
             shutil.copy(path, ".")
     header = pathlib.Path("evtrace_chunk.h")
-    other = header.read_text().replace("EVT_LAYOUT = 1", "EVT_LAYOUT = 2").replace("reserved[12]", "reserved[76]")
+    other = header.read_text().replace("EVT_LAYOUT = 1", "EVT_LAYOUT = 2").replace("reserved[12]",
+                                                                                   "reserved[76]")
     assert "= 2" in other and "[76]" in other
     header.write_text(other)
     compile_c("cc", "-O2", "-I.", TOUR, "-o", "other", *linking(build))
     run("./other", "+trace-out=other.evlog")
     tour(build, OUT)
-    assert sentences(build.evtrace("show", "other.evlog").stdout) == sentences(build.evtrace("show", LOG).stdout)
+    assert sentences(build.evtrace("show", "other.evlog").stdout) == sentences(build.evtrace("show",
+                                                                                             LOG).stdout)
 
 
 @pytest.mark.release_only

@@ -8,7 +8,8 @@ import subprocess
 
 import pytest
 
-from recording import (LOG, OUT, STATUS, accounted, acknowledged, files, held, kills, play, problems, readback, running,
+from recording import (LOG, OUT, STATUS, accounted, acknowledged, files, held, kills, play, problems,
+                       readback, running,
                        wait_until, write)
 from support import run
 
@@ -35,7 +36,8 @@ def test_kills_at_random_moments_lose_and_repeat_nothing(build):
 @pytest.mark.parametrize("how, status", [("kill", -signal.SIGKILL), ("segv", -signal.SIGSEGV),
                                          ("abort", -signal.SIGABRT), ("_exit", STATUS), ("exec", STATUS)])
 def test_sudden_end_keeps_events_names_and_start_up_records(build, how, status):
-    play(build, "die", how, OUT, status=status, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CORE, (0, 0)))
+    play(build, "die", how, OUT, status=status,
+         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CORE, (0, 0)))
     assert held(readback(build, LOG)) == range(1000)
     events = {event["event"]: event for event in build.events(LOG, status=3)}
     assert events["thread_label"]["label"] == "doomed"
@@ -80,7 +82,8 @@ def on_small_disk(size, *words):
     mount = f"mount -t tmpfs -o size={size} small disk"
     if run("unshare", "-rm", "sh", "-c", mount, status=None).returncode != 0:
         pytest.skip("a file system cannot be mounted here")
-    return run("unshare", "-rm", "sh", "-c", mount + ' && cd disk && "$@"; status=$?; cp * ..; exit $status', "sh",
+    return run("unshare", "-rm", "sh", "-c", mount + ' && cd disk && "$@"; status=$?; cp * ..; exit $status',
+               "sh",
                *words, status=None)
 
 
@@ -133,7 +136,8 @@ def test_unwritable_folder(build):
 
 
 def test_closed_pipe(build):
-    with subprocess.Popen([build.program("sequences"), "2000000", "+trace-out=/dev/stdout"], stdout=subprocess.PIPE,
+    with subprocess.Popen([build.program("sequences"), "2000000", "+trace-out=/dev/stdout"],
+                          stdout=subprocess.PIPE,
                           stderr=subprocess.PIPE) as child:
         pathlib.Path(LOG).write_bytes(child.stdout.read(300_000))
         child.stdout.close()

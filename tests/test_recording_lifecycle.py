@@ -29,7 +29,8 @@ def test_fork_while_flushing(build, flags):
     assert (held(parent, 0), held(parent, 1), parent["problems"]) == (range(100_000), range(beside), [])
     children = [readback(build, log) for log in files(f"{LOG}.*")]
     assert sorted(held(child).start for child in children) == list(range(10_000, 100_001, 10_000))
-    assert all(len(held(child)) == 3000 and not held(child, 1) and not child["problems"] for child in children)
+    assert all(len(held(child)) == 3000 and not held(child,
+                                                     1) and not child["problems"] for child in children)
 
 
 @pytest.mark.parametrize("how", ["exec", "exec stopped", "child", "child stopped", "orphan", "exec clean",

@@ -84,11 +84,13 @@ def test_signal_dumps_only_when_asked_and_reaches_the_program_too(build):
     assert play(build, "usr1", OUT, "+trace-ring=256K").stdout == "mine\n" and files() == [LOG]
     pathlib.Path("run.dump1.evlog").write_text("an earlier dump")
     assert play(build, "usr1", OUT, "+trace-ring=256K", "+trace-dump-signal=SIGUSR1").stdout == "mine\n"
-    assert causes(build, "run.dump2.evlog") == ["signal"] and 499_999 in held(readback(build, "run.dump2.evlog"))
+    assert causes(build,
+                  "run.dump2.evlog") == ["signal"] and 499_999 in held(readback(build, "run.dump2.evlog"))
 
 
 def test_idle_ring_stops_growing_and_dumps_on_usr2(build):
-    with running(build.program("lifecycle"), "idle", 0, OUT, "+trace-ring=16K", "+trace-dump-signal") as child:
+    with running(build.program("lifecycle"), "idle", 0, OUT, "+trace-ring=16K",
+                 "+trace-dump-signal") as child:
         child.stdout.readline()
         wait_until(lambda: held(readback(build, LOG)) and time.time() - os.path.getmtime(LOG) > 0.6)
         child.send_signal(signal.SIGUSR2)
@@ -100,12 +102,14 @@ def test_idle_ring_stops_growing_and_dumps_on_usr2(build):
 def test_joined_ring_counts_the_losses_of_all_its_files(build):
     one = {min(os.sched_getaffinity(0))}
     # Three threads on one processor leave the flusher behind.
-    write(build, 10_000_000, OUT, "+trace-ring=1M", "+trace-drop", preexec_fn=lambda: os.sched_setaffinity(0, one))
+    write(build, 10_000_000, OUT, "+trace-ring=1M", "+trace-drop",
+          preexec_fn=lambda: os.sched_setaffinity(0, one))
     summary = readback(build, LOG)
     assert problems(summary) == {"lost"}
     for writer in (0, 1):
         account = summary["writers"][writer]
-        assert account["count"] == 0 or 10_000_000 - account["first"] <= accounted(summary, writer) <= 10_000_000
+        assert account["count"] == 0 or 10_000_000 - account["first"] <= accounted(summary,
+                                                                                   writer) <= 10_000_000
 
 
 @pytest.mark.tsan
@@ -162,5 +166,6 @@ def test_following_goes_on_across_files(build):
 
 
 def test_ring_into_a_pipe_says_that_it_is_none(build):
-    done = run(build.program("lifecycle"), "emit", 10, "+trace-out=/dev/stdout", "+trace-ring=1M", status=STATUS)
+    done = run(build.program("lifecycle"), "emit", 10, "+trace-out=/dev/stdout", "+trace-ring=1M",
+               status=STATUS)
     assert "is not a file" in done.stderr

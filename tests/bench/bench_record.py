@@ -39,7 +39,8 @@ int main(void)
 
 def least_ns(bench: Bench, mode: str, *flags: str, threads: int = 1, count: int = EVENTS) -> float:
     words = [str(word) for word in (RECORD_COST, mode, threads, count, *flags)]
-    return min(float(subprocess.check_output(words, cwd=bench.folder, stderr=subprocess.DEVNULL)) for _ in range(5))
+    return min(float(subprocess.check_output(words, cwd=bench.folder,
+                                             stderr=subprocess.DEVNULL)) for _ in range(5))
 
 
 def ghc_ns(bench: Bench) -> float:
@@ -69,7 +70,8 @@ def lttng_ns(bench: Bench) -> float | None:
             if daemon.poll() is not None:
                 print("  (another LTTng session daemon is running, and is left alone)")
                 return None
-            for words in (["create", "peer", f"--output={bench.folder}/lttng"], ["enable-event", "-u", "peer:run"],
+            for words in (["create", "peer", f"--output={bench.folder}/lttng"],
+                          ["enable-event", "-u", "peer:run"],
                           ["start"]):
                 bench.output(["lttng", "--no-sessiond", *words], env)
             traced_s = bench.cost(["./lttng_cost"], 3, env).cpu_s
@@ -80,7 +82,8 @@ def lttng_ns(bench: Bench) -> float | None:
     return (traced_s - untraced_s) * 1e9 / LTTNG_EVENTS
 
 
-def compare(bench: Bench, peer: str, peer_ns: float | None, ours: str, our_ns: float, at_most: float | None) -> None:
+def compare(bench: Bench, peer: str, peer_ns: float | None, ours: str, our_ns: float,
+            at_most: float | None) -> None:
     if peer_ns is not None:
         bench.report(peer, peer_ns, "ns/event")
         bench.report(f"  our {ours} beside it", our_ns / peer_ns, "x", at_most=at_most)
@@ -93,7 +96,8 @@ def run(bench: Bench) -> None:
         sched_ns[threads] = least_ns(bench, "sched", OUT, threads=threads)
         bench.report(f"one clock read, {threads} at a time", clock_ns, "ns")
         bench.report(f"scheduler event, {threads} at a time", sched_ns[threads], "ns")
-        bench.report(f"scheduler event beside the clock read, {threads} at a time", sched_ns[threads] / clock_ns, "x",
+        bench.report(f"scheduler event beside the clock read, {threads} at a time",
+                     sched_ns[threads] / clock_ns, "x",
                      at_most=1.35)
     bench.report("disabled event", least_ns(bench, "sched", count=10 * EVENTS), "ns", at_most=0.5)
     message_ns = least_ns(bench, "message", OUT)
@@ -102,9 +106,11 @@ def run(bench: Bench) -> None:
     bench.report("declared event with two fields", least_ns(bench, "declared", OUT), "ns")
     for flag in ("+trace-ring=4M", "+trace-rotate=1M,2", "+trace-clock=monotonic"):
         bench.report(f"scheduler event with {flag}", least_ns(bench, "sched", OUT, flag), "ns")
-    bench.report("line of +trace-stderr, to /dev/null", least_ns(bench, "sched", "+trace-stderr", count=300_000), "ns")
+    bench.report("line of +trace-stderr, to /dev/null",
+                 least_ns(bench, "sched", "+trace-stderr", count=300_000), "ns")
     start_s = bench.cost([RECORD_COST, "sched", 1, 3, OUT], 20).wall_s
-    bench.report("start and stop", (start_s - bench.cost([RECORD_COST, "sched", 1, 3], 20).wall_s) * 1e3, "ms",
+    bench.report("start and stop", (start_s - bench.cost([RECORD_COST, "sched", 1, 3], 20).wall_s) * 1e3,
+                 "ms",
                  at_most=3)
 
     if bench.has("ghc"):
