@@ -157,6 +157,7 @@ struct evlog_problem {
 
 struct evlog_outcome {
     bool complete;
+    bool continues; /* the run went on after the last event, as after a rotated file or a dump */
     uint64_t lost_events;
     uint64_t end_ns;        /* how long the program is known to have lived, or 0 */
     size_t problem_count;   /* those listed */

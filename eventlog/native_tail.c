@@ -25,8 +25,33 @@ static int compare_places(const void *left, const void *right)
     return (a->position > b->position) - (a->position < b->position);
 }
 
+/* In a later file of a run, `unwritten` also takes away what earlier files have told, modulo 2^64. */
+static uint64_t lost_before(const struct evt_chunk *chunk)
+{
+    uint64_t lost = chunk->dropped_before + chunk->unwritten;
+    return lost <= chunk->dropped + chunk->unwritten ? lost : 0;
+}
+
+/* A writer that was dropping events when the program died. */
+static bool queue_last_losses(struct native_stream *stream, struct block_head head, uint64_t lost,
+                              uint64_t alive_ns)
+{
+    if (lost <= stream->lost)
+        return true;
+    struct pending *block = malloc(sizeof *block);
+    if (!block)
+        return false;
+    head.position += head.slots;
+    head.slots = head.data_size = 0;
+    head.lost = lost;
+    head.base_ns = head.last_ns = MAX_OF(stream->last_ns, alive_ns);
+    *block = (struct pending){ .head = head, .form = PENDING_UNPACKED };
+    native_stream_add(stream, block);
+    return true;
+}
+
 static bool queue_chunk(struct native *source, struct evt_chunk *chunk, const struct calibration *clock,
-                        uint64_t offset)
+                        uint64_t offset, bool is_last)
 {
     struct block_head head = { .cap = chunk->cap,
                                .stream = (uint16_t)chunk->stream,
@@ -34,7 +59,7 @@ static bool queue_chunk(struct native *source, struct evt_chunk *chunk, const st
                                .slots = (uint32_t)(chunk->cursor >> 32),
                                .data_size = (uint32_t)chunk->cursor,
                                .position = chunk->position,
-                               .lost = chunk->dropped + chunk->unwritten,
+                               .lost = lost_before(chunk),
                                .rate = clock->rate };
     bool fits = head.slots <= EVT_CHUNK_SLOTS && head.data_size <= EVT_CHUNK_DATA &&
                 chunk->role < ROLE_LIMIT && chunk->stream < FORMAT_MAX_STREAMS &&
@@ -66,7 +91,8 @@ static bool queue_chunk(struct native *source, struct evt_chunk *chunk, const st
         .head = head, .offset = offset, .skip_events = skipped.events, .form = PENDING_UNPACKED
     };
     native_stream_add(stream, block);
-    return true;
+    return !is_last ||
+           queue_last_losses(stream, head, chunk->dropped + chunk->unwritten, stream->source->last_ns);
 }
 
 static bool queue_chunks(struct native *source, struct input *file, const struct calibration *clock)
@@ -89,7 +115,8 @@ static bool queue_chunks(struct native *source, struct input *file, const struct
         qsort(places, used, sizeof *places, compare_places);
     for (size_t i = 0; i < used; i++)
         whole &= input_read_at(file, places[i].offset, chunk, sizeof *chunk) == sizeof *chunk &&
-                 queue_chunk(source, chunk, clock, places[i].offset);
+                 queue_chunk(source, chunk, clock, places[i].offset,
+                             i + 1 == used || places[i + 1].stream != places[i].stream);
     free(chunk);
     free(places);
     return whole;

@@ -312,6 +312,7 @@ struct evlog_outcome evlog_outcome(const evlog_reader *reader)
     size_t listed = MIN_OF(reader->problem_count, READER_MAX_PROBLEMS);
     struct evlog_outcome outcome = {
         .complete = reader->problem_count == 0 && reader->lost_events == 0 && !reader->out_of_memory,
+        .continues = reader->continues,
         .lost_events = reader->lost_events,
         .end_ns = reader->end_ns,
         .problem_count = reader->out_of_memory ? 1 : listed,

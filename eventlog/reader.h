@@ -79,6 +79,7 @@ struct evlog_reader {
     struct text_context text;
     enum evlog_entry entry;
     bool at_end;
+    bool continues;
     bool out_of_memory;
     uint64_t lost_events;
     uint64_t end_ns;

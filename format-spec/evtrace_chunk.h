@@ -32,7 +32,8 @@ struct evt_chunk {
     uint32_t stream;
     uint16_t cap;
     uint16_t role;
-    uint8_t reserved[12];
+    uint8_t reserved[4];
+    uint64_t dropped_before; /* those of `dropped` that came before this chunk's events, and not after */
     uint16_t slots[EVT_CHUNK_SLOTS];
     uint8_t data[EVT_CHUNK_DATA];
 };

@@ -61,7 +61,8 @@ enum mark_flags {
 /* How the run ended, for a log that was rewritten from one that did not end well. */
 enum end_flags {
     END_ABRUPT = 1,
-    END_INCOMPLETE = 2
+    END_INCOMPLETE = 2,
+    END_CONTINUES = 4 /* no fault: the run went on, as after a rotated file or a dump */
 };
 
 /* ns = base_ns + (tick - base_tick) * rate / 2^32 */

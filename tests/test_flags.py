@@ -138,7 +138,7 @@ def test_lines_never_interleave(build):
 @pytest.mark.release_only
 @pytest.mark.parametrize("compiler, standard",
                          [("gcc", "gnu11"), ("clang", "c11"), ("g++", "c++11"), ("g++", "c++20"),
-                                                ("clang++", "c++11"), ("clang++", "c++20")])
+                          ("clang++", "c++11"), ("clang++", "c++20")])
 def test_header_compiles_in_and_out(build, compiler, standard):
     source = ["-O1", f"-std={standard}", "-x", "c++" if "+" in standard else "c", TOUR]
     compile_c(compiler, *source, "-o", "traced", *linking(build))
@@ -154,9 +154,9 @@ def test_program_of_another_layout_emits_out_of_line(build):
         for path in (*(ROOT / folder).glob("evtrace*.h"), *(ROOT / folder).glob("*.def")):
             shutil.copy(path, ".")
     header = pathlib.Path("evtrace_chunk.h")
-    other = header.read_text().replace("EVT_LAYOUT = 1", "EVT_LAYOUT = 2").replace("reserved[12]",
-                                                                                   "reserved[76]")
-    assert "= 2" in other and "[76]" in other
+    other = header.read_text().replace("EVT_LAYOUT = 1", "EVT_LAYOUT = 2").replace("reserved[4]",
+                                                                                   "reserved[68]")
+    assert "= 2" in other and "[68]" in other
     header.write_text(other)
     compile_c("cc", "-O2", "-I.", TOUR, "-o", "other", *linking(build))
     run("./other", "+trace-out=other.evlog")

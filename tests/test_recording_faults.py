@@ -22,7 +22,7 @@ def test_two_writers_at_full_speed_read_back_exactly(build):
     assert files() == [LOG]
     os.unlink(LOG)
     assert held(summary, 0) == held(summary, 1) == range(count)
-    assert not summary["problems"]
+    assert not summary["problems"] and summary["steps_back"] == 0
 
 
 def test_kills_at_random_moments_lose_and_repeat_nothing(build):
@@ -58,7 +58,8 @@ def test_block_half_written_at_the_kill_is_read_from_the_buffers(build):
 
 def test_many_capabilities_survive_a_crash(build):
     play(build, "crowd", OUT, status=-signal.SIGKILL)
-    assert {event["cap"] for event in build.events(LOG, status=3) if event["event"] == "user_marker"} == set(range(200))
+    markers = [event for event in build.events(LOG, status=3) if event["event"] == "user_marker"]
+    assert sorted(event["cap"] for event in markers) == list(range(200))
     assert problems(readback(build, LOG)) == {"abrupt"}
 
 

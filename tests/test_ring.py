@@ -121,10 +121,25 @@ def test_rotation_with_one_slow_writer(build):
     together = readback(build, *reversed(parts))
     assert (held(together), together["processes"], together["problems"]) == (range(count), 1, [])
     alone = [readback(build, part) for part in parts]
-    assert not any(summary["problems"] for summary in alone)
+    assert not any(summary["problems"] for summary in alone) and together["steps_back"] == 0
     for writer in (0, 1):
         assert sum(len(held(summary, writer)) for summary in alone) == len(held(together, writer))
     assert all(100 << 10 < os.path.getsize(part) < 400 << 10 for part in parts[:-1])
+
+
+def test_each_file_of_a_runtime_is_valid_alone(build):
+    run(build.example("pingpong"), "-N2", "--rounds", count_for(build, 100_000), OUT, "+trace-rotate=32K")
+    assert len(files()) > 2
+    build.evtrace("validate", *files())
+    for part in files():
+        build.evtrace("validate", part)
+
+
+def test_slow_request_of_a_runtime_is_dumped(build):
+    run(build.example("server"), "-N2", "--requests", 50, "--db", 3000, OUT, "+trace-ring=64K",
+        "+trace-dump-span=2ms")
+    assert causes(build, "run.dump1.evlog")[0].startswith("span ")
+    build.evtrace("validate", "run.dump1.evlog")
 
 
 def test_later_file_tells_the_process(build):

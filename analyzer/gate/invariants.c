@@ -381,7 +381,8 @@ static void on_end(void *pointer, const struct model *model, struct results *out
 {
     (void)out;
     struct invariants *state = pointer;
-    state->is_cut_short = !model->reached_log_end || !evlog_outcome(model->reader).complete;
+    struct evlog_outcome outcome = evlog_outcome(model->reader);
+    state->is_cut_short = !model->reached_log_end || !outcome.complete || outcome.continues;
     state->breaches->is_muted = false;
     if (state->is_cut_short || model->selection.threads)
         return;

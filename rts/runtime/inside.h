@@ -58,6 +58,7 @@ struct status {
     _Atomic uint64_t holder;
     _Atomic uint32_t span_depth;
     _Atomic evt_symbol spans[RESTATED_SPANS];
+    uint64_t span_ticks[RESTATED_SPANS]; /* the thread's own: when each began, for +trace-dump-span */
 };
 
 #define PUBLISH(field, value) atomic_store_explicit(&(field), value, memory_order_relaxed)

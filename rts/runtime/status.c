@@ -10,9 +10,11 @@ evt_cap *rt_trace(const rt_thread *self)
 void rt_span_begin(rt_thread *self, evt_symbol name)
 {
     uint32_t depth = self->status.span_depth;
-    EVT(self->cap->trace, span_begin, .name = name);
-    if (depth < RESTATED_SPANS)
+    evt_span span = evt_span_begin(self->cap->trace, name);
+    if (depth < RESTATED_SPANS) {
         PUBLISH(self->status.spans[depth], name);
+        self->status.span_ticks[depth] = span.begin_tick;
+    }
     /* Pairs with the load in restate_spans(), which then sees the name. */
     atomic_store_explicit(&self->status.span_depth, depth + 1, memory_order_release);
 }
@@ -20,8 +22,9 @@ void rt_span_begin(rt_thread *self, evt_symbol name)
 void rt_span_end(rt_thread *self, evt_symbol name)
 {
     /* Withdrawn before its event, since a span that was restated after its end would stay open for ever. */
-    self->status.span_depth--;
-    EVT(self->cap->trace, span_end, .name = name);
+    uint32_t depth = --self->status.span_depth;
+    evt_span_end(self->cap->trace,
+                 (evt_span){ name, depth < RESTATED_SPANS ? self->status.span_ticks[depth] : 0 });
 }
 
 /* False for a finished thread, which is left out. */

@@ -33,20 +33,32 @@ static uint64_t now_ns(const struct session *session)
     return calibration_ns(&session->clock.calibration, clock_tick(&session->clock));
 }
 
-/* Drains closed chunks, and with `cut` open ones too. Returns how many it has listed. */
-static size_t drain(struct session *session, bool cut)
+enum reach {
+    REACH_CLOSED, /* the chunks that are full */
+    REACH_ALL,
+    REACH_NOW /* the events before this moment, on all capabilities alike, so that no effect lacks its cause
+               */
+};
+
+/* Returns how many chunks of events it has listed. */
+static size_t drain(struct session *session, enum reach reach)
 {
     struct flusher *flusher = &session->flusher;
     struct pool *pool = &session->pool;
+    bool cut = reach != REACH_CLOSED;
+    bool is_exact = reach == REACH_NOW && session->clock.kind != CLOCK_KIND_CALLER;
+    uint64_t until_tick = is_exact ? clock_tick(&session->clock) : SEALER_ALL;
     if (cut)
-        flusher->cut_ns = now_ns(session);
+        flusher->cut_ns =
+            is_exact ? calibration_ns(&session->clock.calibration, until_tick) : now_ns(session);
     /* Definitions are collected last and written first, so that they precede every use. */
     size_t events = pool_collect(pool, false, cut, flusher->listed);
     size_t count = events + pool_collect(pool, true, true, flusher->listed + events);
     uint64_t size_before = flusher->sealer->log.size;
     for (size_t i = 0; i < count; i++) {
         struct berth *berth = flusher->listed[(events + i) % count];
-        sealer_drain(flusher->sealer, berth);
+        if (!sealer_drain(flusher->sealer, berth, i < count - events ? SEALER_ALL : until_tick))
+            continue;
         /* Before the chunk goes, its stream's next one must carry the losses. */
         if (berth->seen_closed && flusher->sealer->has_losses)
             pool_visit_open(pool, sealer_note_losses, flusher->sealer);
@@ -64,16 +76,16 @@ static size_t drain(struct session *session, bool cut)
 }
 
 /* Drains everything, and returns a time before which no event is still to come. */
-static uint64_t cut(struct session *session, uint64_t recent_ns)
+static uint64_t cut(struct session *session, enum reach reach)
 {
     struct flusher *flusher = &session->flusher;
-    size_t count = drain(session, true);
+    size_t count = drain(session, reach);
     uint64_t cut_ns = flusher->cut_ns;
     uint64_t lag_ns = IN_FLIGHT_NS;
     for (size_t i = 0; i < count; i++) {
         const struct berth *berth = flusher->listed[i];
         uint64_t quiet_ns = cut_ns - MIN_OF(cut_ns, flusher->sealer->streams[berth->seen_stream].last_ns);
-        if (berth->seen_busy || quiet_ns < recent_ns)
+        if (berth->seen_busy || quiet_ns < RECENT_NS)
             lag_ns = MAX_OF(lag_ns, MIN_OF(quiet_ns, BUSY_NS));
     }
     flusher->slots_at_cut = flusher->sealer->slots;
@@ -81,12 +93,20 @@ static uint64_t cut(struct session *session, uint64_t recent_ns)
     return MAX_OF(cut_ns - MIN_OF(cut_ns, lag_ns), latest_ns);
 }
 
-static void cut_and_mark(struct session *session)
+static void set_mark_time(struct session *session, uint64_t time_ns)
+{
+    session->flusher.latest_ns = time_ns;
+    /* A caller's times are never changed, since they must repeat from run to run. */
+    if (session->clock.kind != CLOCK_KIND_CALLER)
+        session->flusher.sealer->floor_ns = time_ns;
+}
+
+static void cut_and_mark(struct session *session, enum reach reach)
 {
     struct flusher *flusher = &session->flusher;
     struct sealer *sealer = flusher->sealer;
-    struct mark mark = { cut(session, RECENT_NS), 0 };
-    flusher->latest_ns = mark.time_ns;
+    struct mark mark = { cut(session, reach), 0 };
+    set_mark_time(session, mark.time_ns);
     flusher->idle_marks = sealer->log.size == flusher->size_at_mark ? flusher->idle_marks + 1 : 0;
     if (flusher->rotation.file_size > 0 && flusher->idle_marks > MAX_IDLE_MARKS && !sealer->has_losses)
         return;
@@ -105,10 +125,12 @@ static void cut_and_mark(struct session *session)
 static void rotate(struct session *session)
 {
     struct flusher *flusher = &session->flusher;
-    uint64_t start_ns = cut(session, 0);
+    uint64_t start_ns = cut(session, REACH_NOW);
+    if (session->clock.kind != CLOCK_KIND_CALLER)
+        start_ns = MAX_OF(MAX_OF(start_ns, flusher->cut_ns), flusher->sealer->latest_ns + 1);
     /* Readers put files in order by their starts. */
     start_ns = MAX_OF(start_ns, rotation_segment(&flusher->rotation, flusher->rotation.number)->start_ns + 1);
-    flusher->latest_ns = start_ns;
+    set_mark_time(session, start_ns);
     flusher->checkpoint_cut_ns = flusher->cut_ns;
     if (sealer_mark(flusher->sealer, (struct mark){ start_ns, 0 }, flusher->cut_ns))
         rotation_advance(session, start_ns);
@@ -120,7 +142,7 @@ static void serve_dumps(struct session *session)
     uint32_t asked = dumps->asked;
     if (asked == dumps->done)
         return;
-    cut_and_mark(session);
+    cut_and_mark(session, REACH_NOW);
     dumps_answer(dumps, asked, ring_dump(session, session->flusher.cut_ns));
 }
 
@@ -129,7 +151,7 @@ static void end_log(struct session *session)
     struct sealer *sealer = session->flusher.sealer;
     struct held *buffers = &session->pool.file;
     serve_dumps(session);
-    drain(session, true);
+    drain(session, REACH_ALL);
     uint64_t end_ns = now_ns(session);
     bool ended = sealer_end(sealer, end_ns);
     pool_retire(&session->pool);
@@ -177,9 +199,9 @@ static void *run(void *argument)
         pool_grow_if_short(&session->pool);
         if (is_due || flushes != flusher->flushes_done ||
             flusher->sealer->slots - flusher->slots_at_cut >= FLUSHER_CHECKPOINT_SLOTS)
-            cut_and_mark(session);
+            cut_and_mark(session, REACH_ALL);
         else
-            drain(session, false);
+            drain(session, REACH_CLOSED);
         serve_dumps(session);
         if (rotation_is_due(session, flusher->drained_bytes) && dumps_allow_rotation(&flusher->dumps))
             rotate(session);

@@ -23,7 +23,6 @@ struct berth {
     _Atomic uint64_t ticket; /* the order in which chunks were opened */
     struct evt_chunk *chunk;
     const evt_cap *writer;
-    uint64_t dropped_before;
     /* The flusher's own. */
     uint64_t drained_cursor;
     uint64_t drained_ticks;

@@ -79,7 +79,7 @@ static uint64_t open_files(struct joining *joining, struct rotation *rotation)
     return number + 1;
 }
 
-static bool write_joined(struct joining *joining, struct session *session, uint64_t end_ns)
+static bool write_joined(struct joining *joining, struct session *session, struct mark end)
 {
     struct rotation *rotation = &session->flusher.rotation;
     struct sealer *sealer = session->flusher.sealer;
@@ -95,19 +95,19 @@ static bool write_joined(struct joining *joining, struct session *session, uint6
         for (uint32_t id = 0; id < sealer->stream_limit; id++)
             joining->streams[id].earlier = joining->streams[id].latest;
     }
-    struct mark end = { MAX_OF(end_ns, sealer->latest_ns), 0 };
+    end.time_ns = MAX_OF(end.time_ns, sealer->latest_ns);
     return logfile_write(&joining->log, sealer->out, part_put_end(sealer->out, end, &joining->index), 0);
 }
 
 /* The result appears at `path` whole or not at all. Sets errno on failure. */
-static bool join(struct session *session, const char *path, uint64_t end_ns)
+static bool join(struct session *session, const char *path, struct mark end)
 {
     char draft[FAMILY_PATH_SIZE];
     struct joining *joining = os_map(sizeof *joining);
     if (!joining)
         return false;
     bool joined = logfile_create(&joining->log, rotation_draft_name(&session->flusher.rotation, draft)) &&
-                  write_joined(joining, session, end_ns) && rename(draft, path) == 0;
+                  write_joined(joining, session, end) && rename(draft, path) == 0;
     int error = errno;
     held_unlink(&joining->log.file);
     logfile_close(&joining->log, false);
@@ -130,7 +130,7 @@ uint32_t ring_dump(struct session *session, uint64_t end_ns)
     struct stat taken;
     while (lstat(ring_dump_name(session, ++*number, path), &taken) == 0)
         ;
-    if (join(session, path, end_ns))
+    if (join(session, path, (struct mark){ end_ns, END_CONTINUES }))
         return *number;
     os_warn("cannot write %s: %s", path, strerror(errno));
     return 0;
@@ -139,7 +139,7 @@ uint32_t ring_dump(struct session *session, uint64_t end_ns)
 void ring_finish(struct session *session, uint64_t end_ns)
 {
     const struct rotation *rotation = &session->flusher.rotation;
-    if (rotation->number == 1 || !join(session, rotation->path, end_ns))
+    if (rotation->number == 1 || !join(session, rotation->path, (struct mark){ end_ns, 0 }))
         return;
     char path[FAMILY_PATH_SIZE];
     for (uint64_t number = 1; number < MIN_OF(rotation->number, ROTATION_SEGMENTS); number++)

@@ -1,6 +1,8 @@
 #define ZSTD_STATIC_LINKING_ONLY
 #include "sealer.h"
 
+#include "cutting.h"
+
 #include <sys/mman.h>
 
 enum {
@@ -52,14 +54,14 @@ static bool write_block(struct sealer *sealer, struct block_head head, const uin
 
 /* Seals what lies between two cursors, and returns the ticks that it spans. */
 static uint64_t seal(struct sealer *sealer, const struct evt_chunk *chunk, uint64_t from, uint64_t to,
-                     uint64_t base_ns)
+                     uint64_t base_ns, uint64_t rate)
 {
     struct stream_account *stream = &sealer->streams[chunk->stream];
     struct block_head head = { .stream = (uint16_t)chunk->stream,
                                .slots = (uint32_t)((to >> 32) - (from >> 32)),
                                .data_size = (uint32_t)to - (uint32_t)from,
                                .base_ns = base_ns,
-                               .rate = sealer->calibration->rate };
+                               .rate = rate };
     const uint16_t *slots = chunk->slots + (from >> 32);
     struct slot_sum sum = block_split_slots(slots, head.slots, sealer->planes);
     stream->last_ns = head.last_ns = base_ns + ticks_to_ns(sum.ticks, head.rate);
@@ -77,38 +79,76 @@ void sealer_note_losses(void *context, struct evt_chunk *chunk)
     __atomic_store_n(&chunk->unwritten, stream->unwritten - stream->earlier, __ATOMIC_RELAXED);
 }
 
-void sealer_drain(struct sealer *sealer, struct berth *berth)
+static void seal_up_to(struct sealer *sealer, struct berth *berth, uint64_t to, uint64_t base_ns,
+                       uint64_t rate)
+{
+    struct evt_chunk *chunk = berth->chunk;
+    if (to == berth->drained_cursor)
+        return;
+    berth->drained_ticks += seal(sealer, chunk, berth->drained_cursor, to, base_ns, rate);
+    sealer->slots += (to >> 32) - (berth->drained_cursor >> 32);
+    sealer->latest_ns = MAX_OF(sealer->latest_ns, sealer->streams[chunk->stream].last_ns);
+    berth->drained_cursor = to;
+    sealer_note_losses(sealer, chunk);
+    chunk->drained = (uint32_t)(to >> 32);
+}
+
+/* The time of the last event that was drained, from which the next one's delta counts. */
+static uint64_t base_ns_of(const struct sealer *sealer, const struct berth *berth)
+{
+    const struct evt_chunk *chunk = berth->chunk;
+    uint64_t base_ns = calibration_ns(sealer->calibration, chunk->base_tick + berth->drained_ticks);
+    uint64_t first_ticks = chunk->slots[berth->drained_cursor >> 32];
+    if (first_ticks >= EVT_SLOT_LONG)
+        return base_ns;
+    /* A recalibration may place that event a hair earlier than the log has it. */
+    uint64_t last_ns = sealer->streams[chunk->stream].last_ns;
+    return MAX_OF(base_ns, last_ns - MIN_OF(last_ns, ticks_to_ns(first_ticks, sealer->calibration->rate)));
+}
+
+/* A writer that was preempted inside an event may publish it after a mark of a later time. The event then
+ * takes the mark's time, which also lies within its call. */
+static void seal_late_events(struct sealer *sealer, struct berth *berth, uint64_t to)
+{
+    uint64_t base_ns = calibration_ns(sealer->calibration, berth->chunk->base_tick + berth->drained_ticks);
+    if (base_ns >= sealer->floor_ns)
+        return;
+    uint64_t rate = sealer->calibration->rate;
+    uint64_t ticks = (uint64_t)((((unsigned __int128)(sealer->floor_ns - base_ns) << 32) + rate - 1) / rate);
+    seal_up_to(sealer, berth, cutting_find(berth->chunk, berth->drained_cursor, to, ticks),
+               MAX_OF(sealer->floor_ns, sealer->streams[berth->chunk->stream].last_ns), 0);
+}
+
+bool sealer_drain(struct sealer *sealer, struct berth *berth, uint64_t until_tick)
 {
     struct evt_chunk *chunk = berth->chunk;
     struct stream_account *stream = &sealer->streams[chunk->stream];
+    uint64_t to = berth->seen_cursor;
+    if (until_tick != SEALER_ALL && to != berth->drained_cursor) {
+        uint64_t tick = chunk->base_tick + berth->drained_ticks;
+        to = cutting_find(chunk, berth->drained_cursor, to, until_tick - MIN_OF(until_tick, tick));
+        if (to == berth->drained_cursor)
+            return false;
+    }
     sealer->stream_limit = MAX_OF(sealer->stream_limit, chunk->stream + 1);
     stream->cap = chunk->cap;
     stream->role = (uint8_t)chunk->role;
-    stream->dropped = MAX_OF(stream->dropped, berth->dropped_before);
-    if (berth->seen_cursor != berth->drained_cursor) {
-        /* A recalibration may place the previous event a hair earlier than the log has it. */
-        uint64_t base_ns = calibration_ns(sealer->calibration, chunk->base_tick + berth->drained_ticks);
-        uint64_t first_ticks = chunk->slots[berth->drained_cursor >> 32];
-        if (first_ticks < EVT_SLOT_LONG)
-            base_ns = MAX_OF(base_ns,
-                             stream->last_ns - MIN_OF(stream->last_ns,
-                                                      ticks_to_ns(first_ticks, sealer->calibration->rate)));
-        berth->drained_ticks += seal(sealer, chunk, berth->drained_cursor, berth->seen_cursor, base_ns);
-        sealer->slots += (berth->seen_cursor >> 32) - (berth->drained_cursor >> 32);
-        sealer->latest_ns = MAX_OF(sealer->latest_ns, stream->last_ns);
-        berth->drained_cursor = berth->seen_cursor;
-        sealer_note_losses(sealer, chunk);
-        chunk->drained = (uint32_t)(berth->seen_cursor >> 32);
-    }
+    stream->dropped = MAX_OF(stream->dropped, chunk->dropped_before);
+    if (to != berth->drained_cursor)
+        seal_late_events(sealer, berth, to);
+    if (to != berth->drained_cursor)
+        seal_up_to(sealer, berth, to, base_ns_of(sealer, berth), sealer->calibration->rate);
     /* A writer drops only once its chunk is full, so these come after everything in it. */
-    stream->dropped = MAX_OF(stream->dropped, __atomic_load_n(&chunk->dropped, __ATOMIC_RELAXED));
+    if (to == berth->seen_cursor)
+        stream->dropped = MAX_OF(stream->dropped, __atomic_load_n(&chunk->dropped, __ATOMIC_RELAXED));
     sealer->has_losses |= stream->dropped + stream->unwritten > 0;
+    return to == berth->seen_cursor;
 }
 
 void sealer_end_restating(struct sealer *sealer)
 {
     if (sealer->own.cursor)
-        seal(sealer, &sealer->own, 0, sealer->own.cursor, sealer->own.base_tick);
+        seal(sealer, &sealer->own, 0, sealer->own.cursor, sealer->own.base_tick, sealer->calibration->rate);
     sealer->own.cursor = 0;
 }
 
@@ -158,9 +198,9 @@ bool sealer_mark(struct sealer *sealer, struct mark mark, uint64_t now_ns)
 }
 
 static bool write_end(struct sealer *sealer, struct logfile *log, const struct checkpoints *index,
-                      uint64_t time_ns)
+                      struct mark end)
 {
-    struct mark end = { MAX_OF(time_ns, sealer->latest_ns), 0 };
+    end.time_ns = MAX_OF(end.time_ns, sealer->latest_ns);
     return logfile_write(log, sealer->out, part_put_end(sealer->out, end, index), 0) ||
            logfile_write(log, sealer->out, part_put_end(sealer->out, end, NULL), 0);
 }
@@ -194,7 +234,7 @@ bool sealer_restate_positions(struct sealer *sealer)
 void sealer_move_on(struct sealer *sealer, struct sealer_file *previous, uint64_t time_ns)
 {
     sealer->log.warned = previous->log.warned;
-    write_end(sealer, &previous->log, &previous->index, time_ns);
+    write_end(sealer, &previous->log, &previous->index, (struct mark){ time_ns, END_CONTINUES });
     logfile_close(&previous->log, false);
 }
 
@@ -212,5 +252,5 @@ void sealer_take_back(struct sealer *sealer, const struct sealer_file *previous)
 bool sealer_end(struct sealer *sealer, uint64_t time_ns)
 {
     return report_losses(sealer, MAX_OF(time_ns, sealer->latest_ns), 0) &&
-           write_end(sealer, &sealer->log, &sealer->index, time_ns);
+           write_end(sealer, &sealer->log, &sealer->index, (struct mark){ time_ns, 0 });
 }

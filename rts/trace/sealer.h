@@ -34,6 +34,7 @@ struct sealer {
     uint64_t slots;       /* sealed so far */
     uint64_t latest_ns;   /* of any event so far */
     uint64_t event_bytes; /* written so far for the program's own events */
+    uint64_t floor_ns;    /* no later event is given an earlier time */
     bool has_losses;
     bool lost_definitions;
     struct checkpoints index;
@@ -55,8 +56,11 @@ struct sealer_file {
 struct sealer *sealer_create(const struct calibration *calibration);
 void sealer_destroy(struct sealer *sealer);
 
-/* Seals the chunk's events up to the cursor that pool_collect() saw. */
-void sealer_drain(struct sealer *sealer, struct berth *berth);
+#define SEALER_ALL UINT64_MAX
+
+/* Seals the chunk's events up to the cursor that pool_collect() saw, if they come before `until_tick`. False
+ * when that leaves some. */
+bool sealer_drain(struct sealer *sealer, struct berth *berth, uint64_t until_tick);
 
 /* Leaves a stream's losses in its chunk, for a reader to find after a crash. */
 void sealer_note_losses(void *context, struct evt_chunk *chunk);

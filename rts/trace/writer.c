@@ -26,7 +26,7 @@ static struct berth *claim_chunk(struct session *session, const struct cap *cap,
     struct evt_chunk *chunk = next->chunk;
     chunk->position =
         before ? before->position + (__atomic_load_n(&before->cursor, __ATOMIC_RELAXED) >> 32) : 0;
-    chunk->dropped = next->dropped_before = before ? __atomic_load_n(&before->dropped, __ATOMIC_RELAXED) : 0;
+    chunk->dropped = chunk->dropped_before = before ? __atomic_load_n(&before->dropped, __ATOMIC_RELAXED) : 0;
     chunk->unwritten = before ? __atomic_load_n(&before->unwritten, __ATOMIC_RELAXED) : 0;
     chunk->drained = 0;
     chunk->stream = stream;
