@@ -205,7 +205,8 @@ evlog_writer *evlog_writer_open(FILE *file, const struct evlog_process *processe
 static struct ending ending_of(const evlog_writer *writer, const struct evlog_outcome *outcome)
 {
     struct ending ending = { .mark = { MAX_OF(writer->last_ns, outcome->end_ns),
-                                       outcome->problems_beyond ? END_INCOMPLETE : 0 } };
+                                       (outcome->problems_beyond ? END_INCOMPLETE : 0) |
+                                           (outcome->continues ? END_CONTINUES : 0) } };
     for (size_t i = 0; i < outcome->problem_count; i++) {
         const struct evlog_problem *problem = &outcome->problems[i];
         if (problem->kind == EVLOG_ABRUPT_END && ending.death_count < PART_MAX_DEATHS)

@@ -138,7 +138,9 @@ static void keep_problems_in_window(struct reading *reading)
             reading->problems[kept++] = *problem;
     }
     if (kept == 0 && outcome->problems_beyond == 0 && !model->has_loss)
-        *outcome = (struct evlog_outcome){ .complete = true, .end_ns = outcome->end_ns };
+        *outcome = (struct evlog_outcome){ .complete = true,
+                                           .continues = outcome->continues,
+                                           .end_ns = outcome->end_ns };
     outcome->problems = reading->problems;
     outcome->problem_count = kept;
 }

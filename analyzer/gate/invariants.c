@@ -84,6 +84,9 @@ static bool is_whole(const struct invariants *state, const struct process *proce
 /* The opening of a window restarts since_ns, so the state of such a thread may be older. */
 static bool is_trusted(const struct invariants *state, const struct thread *thread)
 {
+    /* A restated state was read beside the running program, and may be a step out. */
+    if (thread && thread->restated && thread->partial && thread->lane->process->mid_run)
+        return false;
     return thread && thread->state != EVT_THREAD_UNKNOWN &&
            is_whole_since(state, thread->lane->process, thread->partial ? 0 : thread->since_ns);
 }

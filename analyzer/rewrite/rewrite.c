@@ -123,6 +123,7 @@ bool rewrite_log(struct reading *reading, FILE *out, bool scrubs)
     bool has_run = reading_run(reading);
     struct evlog_outcome outcome = reading->outcome;
     outcome.end_ns = reading->model->end_ns;
+    outcome.continues |= !reading->model->reached_log_end;
     bool is_written = rewrite.writer && evlog_writer_close(rewrite.writer, &outcome);
     if (!is_written && errno != EPIPE)
         complain("cannot write the log: %s", g_strerror(errno));
