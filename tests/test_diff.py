@@ -54,7 +54,9 @@ def test_a_verdict(build, factors, runs, verdict, lead):
 
 def test_steady_time_shows_more_work_when_both_sides_are_interrupted(build):
     busy = {"machine.spike_share": 60}
-    answer = diff(build, [made_up("base", busy)], [made_up("new", {**busy, "sched.steady_running_ns": 1.2})], status=1)
+    sides = [[made_up(f"{side}{i}", {**busy, "sched.running_ns": 1 + i / 4, "sched.steady_running_ns": work}, 1)
+              for i in range(5)] for side, work in (("base", 1), ("new", 1.2))]
+    answer = diff(build, *sides, status=1)
     assert answer["changes"][0]["metric"] == "sched.steady_running_ns"
 
 

@@ -210,9 +210,10 @@ static const char *doubt_about(const struct trial *trial, const struct judging *
     const struct load *load = &judging->load;
     bool is_timing = trial->kind >= KIND_TIME;
     bool is_disturbed = load->disturbance && !(trial->is_worse && load->spared_the_new);
-    bool is_busy = is_steady_time(trial) ? load->is_one_sided
-                   : is_timing           ? is_disturbed || (load->is_spiky && !trial->repeats)
-                                         : load->disturbance && !trial->repeats;
+    bool is_busy = is_steady_time(trial)
+                       ? (trial->is_worse ? load->only_base_was_quiet : load->only_new_was_quiet)
+                   : is_timing ? is_disturbed || (load->is_spiky && !trial->repeats)
+                               : load->disturbance && !trial->repeats;
     if (is_busy)
         return "the machine was busy";
     return is_timing && !trial->has_enough_runs ? "a timing takes three runs a side to confirm" : NULL;
@@ -274,11 +275,11 @@ static struct trial find_trial(const struct trial *trials, size_t count, const c
 /* Parallelism also falls when parallel work gets cheaper, and steady time also rises when long turns are
  * split. */
 static bool is_without_effect(const struct trial *trial, const struct trial *elapsed,
-                              const struct trial *running, const struct load *load)
+                              const struct trial *running)
 {
     if (is(trial, "sched.parallelism"))
         return !elapsed->is_large || elapsed->is_worse != trial->is_worse;
-    bool is_hidden_by_load = load->is_spiky && fabs(trial->change.size) < G_LN2;
+    bool is_hidden_by_load = !running->repeats && fabs(trial->change.size) < G_LN2;
     return is_steady_time(trial) && !is_hidden_by_load && running->change.size / trial->change.size < 0.25;
 }
 
@@ -289,8 +290,7 @@ static void decide_all(struct trial *trials, size_t count, const struct judging 
     for (struct trial *trial = trials; trial < trials + count; trial++) {
         double least_size = cause_limit * fabs(elapsed.change.size) / (trial->kind == KIND_WORK ? 2 : 1);
         trial->explains = fabs(trial->change.size) >= least_size;
-        if (trial->is_large && !judging->options->only &&
-            is_without_effect(trial, &elapsed, &running, &judging->load))
+        if (trial->is_large && !judging->options->only && is_without_effect(trial, &elapsed, &running))
             trial->is_large = trial->change.is_notable = false;
         if (trial->is_judged)
             decide(trial, judging);

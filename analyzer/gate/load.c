@@ -16,11 +16,15 @@ static double least_of(const struct runs *runs, const struct metric *metric)
     return least;
 }
 
-static bool is_one_sided(const struct runs *base, const struct runs *fresh, const struct metric *metric)
+static bool is_quiet_alone(const struct runs *quiet, const struct runs *other)
 {
-    double a = least_of(base, metric);
-    double b = least_of(fresh, metric);
-    return fmin(a, b) < quiet_limit && fabs(a - b) > quiet_limit;
+    bool is_alone = false;
+    for (const char *const *name = (const char *[]){ "machine.stall_share", "machine.spike_share", NULL };
+         *name; name++) {
+        double least = least_of(quiet, catalogue_find(*name));
+        is_alone |= least < quiet_limit && least_of(other, catalogue_find(*name)) > least + quiet_limit;
+    }
+    return is_alone;
 }
 
 struct load load_assess(const struct runs *base, const struct runs *fresh)
@@ -32,8 +36,8 @@ struct load load_assess(const struct runs *base, const struct runs *fresh)
     double base_spikes = runs_median(base, spikes, "");
     double fresh_spikes = runs_median(fresh, spikes, "");
     struct load load = { .is_spiky = fmin(base_spikes, fresh_spikes) > heavy_limit,
-                         .is_one_sided =
-                             is_one_sided(base, fresh, stalls) || is_one_sided(base, fresh, spikes) };
+                         .only_base_was_quiet = is_quiet_alone(base, fresh),
+                         .only_new_was_quiet = is_quiet_alone(fresh, base) };
     if (fabs(stall_gap) > stall_gap_limit)
         load.disturbance = stall_gap > 0
                                ? "capabilities with work waited longer for a processor in the new runs"

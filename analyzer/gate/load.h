@@ -8,7 +8,9 @@ struct load {
     const char *disturbance; /* why timings cannot be compared, or NULL */
     bool spared_the_new;     /* so it cannot explain why they are slower */
     bool is_spiky;           /* on both sides: by the machine's doing, or by the program's nature */
-    bool is_one_sided;       /* one side has a quiet run, and the other nothing like it */
+    /* One side has a quiet run and the other none. Shared caches and cores then slow even the short turns. */
+    bool only_base_was_quiet;
+    bool only_new_was_quiet;
 };
 
 struct load load_assess(const struct runs *base, const struct runs *fresh);
