@@ -129,6 +129,9 @@ static void check_run_of_blocked(struct invariants *state, const struct model *m
 static bool pause_is_exact(const struct invariants *state, const struct model *model,
                            const struct process *process)
 {
+    /* Reading may have begun after the request, and then what seems to lead may be a follower. */
+    if (process->mid_run && !process->collection.requested)
+        return false;
     return is_whole_since(state, process, process->collection.begin_ns) &&
            (!process->is_ghc || process->collection.requested || model->has_gc_stats);
 }
@@ -351,7 +354,7 @@ static void on_span(void *pointer, const struct model *model, const struct span 
                span->name->text.data);
     /* A program may exit while its other threads wait inside spans. */
     else if (span->cut_end && is_whole_since(state, process, span->cut_begin ? 0 : span->begin_ns) &&
-             !state->is_cut_short)
+             !state->is_cut_short && !(span->cut_begin && process->mid_run))
         BREACH(state, model, SPANS, process->is_ghc || thread->state == EVT_THREAD_BLOCKED, thread,
                "never ends span '%s', which began at %s", span->name->text.data,
                units_moment(span->begin_ns).text);

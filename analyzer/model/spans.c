@@ -92,6 +92,16 @@ static const struct name *name_after(const struct model *model, evlog_text text,
                : NULL;
 }
 
+/* Restating takes a moment, in which a span may begin and so be told twice. */
+static bool saw_begin(const struct thread *thread, const struct name *name)
+{
+    for (guint i = 0; thread->spans && i < thread->spans->len; i++)
+        if (g_array_index(thread->spans, struct span, i).name == name &&
+            !g_array_index(thread->spans, struct span, i).cut_begin)
+            return true;
+    return false;
+}
+
 void spans_apply(struct model *model, struct lane *lane, const evlog_event *event)
 {
     struct thread *thread = model_current_thread(lane);
@@ -111,7 +121,7 @@ void spans_apply(struct model *model, struct lane *lane, const evlog_event *even
     if (event->flags & EVLOG_NOT_EVENT) {
         thread = lane->process->restating ? model_find_thread(model, lane->process->restating)
                                           : lane->process->restating_stand_in;
-        if (thread && event->kind == EVT_KIND_span_begin &&
+        if (thread && event->kind == EVT_KIND_span_begin && !saw_begin(thread, name) &&
             (!thread->spans || thread->spans->len < MODEL_MAX_SPAN_DEPTH))
             begin_span(model, thread, name, true);
         return;
