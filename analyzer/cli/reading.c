@@ -65,7 +65,8 @@ bool reading_open_logs(struct reading *reading, const struct request *request, c
         setrlimit(RLIMIT_NOFILE, &files);
     }
     char error[EVLOG_ERROR_SIZE];
-    struct evlog_options options = { selection->from_ns, option_given(request, "follow") };
+    struct evlog_options options = { request->reads_from_start ? 0 : selection->from_ns,
+                                     option_given(request, "follow") };
     *reading = (struct reading){ .request = request, .follows = options.follow };
     reading->reader = evlog_open((const char *const *)paths->pdata, paths->len, &options, error);
     if (!reading->reader) {

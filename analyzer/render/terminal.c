@@ -8,6 +8,7 @@
 
 enum {
     MAX_CELL_WIDTH = 60,
+    MAX_LAST_CELL_WIDTH = 160,
     MAX_FACT_WIDTH = 400,
     GAP = 2
 };
@@ -125,8 +126,10 @@ static void print_table(FILE *out, const struct table *table, int indent)
         if (!is_shown(table, column))
             continue;
         const struct column *spec = &table->columns[column];
+        /* A long text in the last column pushes nothing aside. */
+        size_t max_width = column + 1 == table->column_count ? MAX_LAST_CELL_WIDTH : MAX_CELL_WIDTH;
         for (size_t row = 0; row < rows; row++) {
-            char *text = row ? cell_text(spec->unit, table_cell(table, row - 1, column), MAX_CELL_WIDTH)
+            char *text = row ? cell_text(spec->unit, table_cell(table, row - 1, column), max_width)
                              : g_strdup(spec->title);
             widths[shown] = MAX(widths[shown], terminal_text_width(text));
             g_ptr_array_add(texts, text);

@@ -1,4 +1,5 @@
-/* Where every event that is not written inline arrives, and is sent on. */
+/* Writes the events that are not written inline. */
+#include "dispatch.h"
 #include "gates.h"
 #include "labels.h"
 #include "names.h"
@@ -9,18 +10,19 @@ static void record(struct cap *cap, bool read_clock, const struct emission *emis
     struct session *session = session_for_event();
     if (session)
         writer_send(session, cap, read_clock, emission);
+    if (dispatch_suppressed)
+        dispatch_divert(&cap->writers[0].head);
 }
 
-int evt_emit_slowly(evt_cap *cap, uint32_t kind, bool read_clock, const void *fields, size_t size)
+void emit_to_log(evt_cap *cap, uint32_t kind, bool read_clock, const void *fields, size_t size)
 {
-    if (kind >= EVT_KIND_define_symbol || !gates_is_recorded(kind))
-        return 0;
+    if (!gates_is_recorded(kind))
+        return;
     evt_value values[EVT_MAX_FIELDS];
     struct emission emission = emission_of(kind, fields, size, values);
     if (labels_is_kept(kind) && cap_of(cap)->role == ROLE_EVENTS)
         labels_keep(&emission);
     record(cap_of(cap), read_clock, &emission);
-    return 0;
 }
 
 static __attribute__((noinline)) void emit_declared_slowly(evt_cap *cap, const evt_type *type,

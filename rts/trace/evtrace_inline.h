@@ -213,18 +213,24 @@ enum {
 #undef EVENT
 #undef FIELD
 
-#define FIELD(type, name) EVT_AS_##type(EVT_PUT)(record.out, values.name);
+#define FIELD(type, name) EVT_AS_##type(EVT_PUT)(record.out, values->name);
 #define EVENT(id, name, class, sentence, fields) \
+    EVT_INLINE bool evt_append_##name(evt_cap *cap, uint64_t gate, bool read_clock, \
+                                      const struct evt_fields_##name *values) \
+    { \
+        struct evt_record record; \
+        if (!EVT_INLINES_##name || \
+            !evt_open_record(cap, gate, read_clock, evt_room_##name(*values), &record)) \
+            return false; \
+        *record.out++ = (id); \
+        fields evt_close_record(cap, &record); \
+        return true; \
+    } \
     EVT_INLINE int evt_emit_##name(evt_cap *cap, uint64_t gate, bool read_clock, \
                                    struct evt_fields_##name values) \
     { \
-        struct evt_record record; \
-        if (EVT_INLINES_##name && \
-            evt_open_record(cap, gate, read_clock, evt_room_##name(values), &record)) { \
-            *record.out++ = (id); \
-            fields evt_close_record(cap, &record); \
+        if (evt_append_##name(cap, gate, read_clock, &values)) \
             return 0; \
-        } \
         struct evt_fields_##name in_memory = values; \
         return evt_emit_slowly(cap, id, read_clock, &in_memory, sizeof in_memory); \
     }

@@ -5,7 +5,8 @@
 _Static_assert(offsetof(union gate, part.layout) * 8 == EVT_GATE_LAYOUT_SHIFT,
                "the inline path expects it there");
 
-union gate gates[EVT_KIND_LIMIT];
+/* The kernel finds a probe's semaphore by its place in the file, which this section has. */
+__attribute__((section(".probes"))) union gate gates[EVT_KIND_LIMIT];
 const uint64_t *const evt_gates = &gates[0].whole;
 
 void gates_record(uint32_t classes, uint32_t generation)

@@ -3,9 +3,22 @@ trace_needs = eventlog_needs + threads
 
 trace_sources = run_command('sh', '-c', 'cd "$0" && ls *.c', meson.current_source_dir(), check: true).stdout().split()
 
+has_probes = cc.has_header('sys/sdt.h', required: get_option('probes'))
+if has_probes
+  custom_target(
+    input: 'provider.d.in',
+    output: 'evtrace.d',
+    command: [cc.cmd_array(), '-E', '-P', '-xc', '-I' + meson.project_source_root() / 'format-spec', '-MD', '-MF', '@DEPFILE@', '@INPUT@', '-o', '@OUTPUT@'],
+    depfile: 'provider.deps',
+    install: true,
+    install_dir: get_option('datadir') / 'evtrace',
+  )
+endif
+
 tracer = static_library(
   'tracer',
   trace_sources,
+  c_args: has_probes ? ['-DEVTRACE_HAS_PROBES'] : [],
   include_directories: eventlog_include,
   dependencies: trace_needs,
   gnu_symbol_visibility: 'hidden',
@@ -31,5 +44,5 @@ libevtrace = shared_library(
 evtrace_dep = declare_dependency(link_with: libevtrace, include_directories: trace_include, dependencies: threads)
 meson.override_dependency('evtrace', evtrace_dep)
 
-install_headers('evtrace.h', 'evtrace_inline.h', subdir: 'evtrace')
+install_headers('evtrace.h', 'evtrace_hooks.h', 'evtrace_inline.h', subdir: 'evtrace')
 pkgconfig.generate(libevtrace, description: 'A binary eventlog tracer for language runtimes', subdirs: 'evtrace', libraries_private: trace_needs)
