@@ -7,6 +7,8 @@
 #include "diagnosis/rule.h"
 #include "words.h"
 
+#include <inttypes.h>
+
 /* A holder may have changed unseen, so while other threads run, only a cycle that has lasted counts. */
 #define LASTING_NS (100 * MS)
 /* A wait on a condition may have a time limit that the log does not show. */
@@ -280,22 +282,40 @@ static void on_end(void *state, const struct model *model)
     rule->to_ns = model->now_ns;
 }
 
+/* Several threads or locks may bear one label, and a cycle must tell them apart. */
+static char *name_thread(const struct deadlock *rule, const struct model *model, const struct suspect *thread)
+{
+    g_autofree char *name = model_describe_thread(model, thread->id, thread->label);
+    for (size_t i = 0; thread->label && i < MIN(rule->count, WAITS_SHOWN); i++)
+        if (rule->waiters[i].thread.label == thread->label && rule->waiters[i].thread.id != thread->id)
+            return g_strdup_printf("%s (thread %" PRIu64 ")", name, model_local_id(model, thread->id));
+    return g_steal_pointer(&name);
+}
+
+static char *name_object(const struct deadlock *rule, const struct model *model, uint64_t object)
+{
+    g_autofree char *name = model_describe_object(model, object);
+    const struct name *label = model_object_label(model, object);
+    for (size_t i = 0; label && i < MIN(rule->count, WAITS_SHOWN); i++)
+        if (rule->waiters[i].object != object && model_object_label(model, rule->waiters[i].object) == label)
+            return g_strdup_printf("%s (%#" PRIx64 ")", name, model_local_id(model, object));
+    return g_steal_pointer(&name);
+}
+
 static void list_waits(const struct deadlock *rule, const struct model *model, struct finding *finding)
 {
     for (const struct waiter *each = rule->waiters; each < rule->waiters + MIN(rule->count, WAITS_SHOWN);
          each++) {
-        struct stuck wait = {
-            .thread = model_describe_thread(model, each->thread.id, each->thread.label),
-            .reason = words_reason(each->reason),
-            .object = each->object && each->reason != EVT_STOP_JOIN
-                          ? model_describe_object(model, each->object)
-                          : NULL,
-            .holder =
-                each->holder.id ? model_describe_thread(model, each->holder.id, each->holder.label) : NULL,
-            .site = each->site ? g_strdup(model_symbol_name(model, each->site)->text.data) : NULL
-        };
+        struct stuck wait = { .thread = name_thread(rule, model, &each->thread),
+                              .reason = words_reason(each->reason),
+                              .object = each->object && each->reason != EVT_STOP_JOIN
+                                            ? name_object(rule, model, each->object)
+                                            : NULL,
+                              .holder = each->holder.id ? name_thread(rule, model, &each->holder) : NULL,
+                              .site = each->site ? g_strdup(model_symbol_name(model, each->site)->text.data)
+                                                 : NULL };
         g_array_append_val(finding->waits, wait);
-        g_ptr_array_add(finding->threads, g_strdup(wait.thread));
+        g_ptr_array_add(finding->threads, model_describe_thread(model, each->thread.id, each->thread.label));
         if (wait.object &&
             !g_ptr_array_find_with_equal_func(finding->objects, wait.object, g_str_equal, NULL))
             g_ptr_array_add(finding->objects, g_strdup(wait.object));

@@ -4,6 +4,11 @@
 #define SHARE 0.1
 #define NOTICEABLE_NS (50 * MS) /* one such freeze matters, however long the run */
 
+enum {
+    /* GHC writes each 2 MiB of events from the thread that filled it. */
+    GHC_EVENTS_PER_WRITE = 50000
+};
+
 struct sync_stall {
     size_t stalled_at; /* in each thread: how long it held up collections */
     struct top culprits;
@@ -50,6 +55,16 @@ static void conclude(void *state, struct inquest *inquest)
     uint64_t count = 0;
     for (unsigned octave = inquest->excused_octaves; octave < OCTAVES; octave++)
         count += octave + 4 > octave_of(rule->longest_ns) ? inquest->stalls->count[octave] : 0;
+
+    if (inquest->runtime == RUNTIME_GHC && !froze &&
+        count <= inquest->model->event_count / GHC_EVENTS_PER_WRITE) {
+        g_ptr_array_add(
+            inquest->notes,
+            g_strdup_printf("collections waited %s for threads to stop, but so large a log stalls them "
+                            "as GHC writes it; record less to tell.",
+                            units_ns(loss_total_ns(&loss)).text));
+        return;
+    }
 
     struct finding *finding = finding_add(inquest, "gc-sync-stall", &loss);
     finding_name_threads(finding, inquest->model, &rule->culprits);

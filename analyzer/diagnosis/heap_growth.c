@@ -3,8 +3,8 @@
 
 enum {
     KEPT_SAMPLES = 128,
-    LEAST_SAMPLES = 4,
-    LEAST_GROWTH = 1 << 20 /* bytes */
+    LEAST_SAMPLES = 3,
+    LEAST_GROWTH = 2 << 20 /* bytes */
 };
 
 struct sample {

@@ -110,6 +110,9 @@ static void sample_process(struct imbalance *rule, const struct model *model, co
         rule->longest_queue = MAX(rule->longest_queue, lane->queued);
         has_straggler |= straggles(rule, model, lane->thread, step_ns);
     }
+    /* A new OS thread seems to queue behind its creator. */
+    if (queued > 0 && runtime_of(process) == RUNTIME_OS_THREADS)
+        queued = 0;
     if (idle > 0 && queued > 0) {
         series_spread(&rule->queueing, from_ns, model->now_ns, MIN(idle, queued));
         rule->queueing_ns += step_ns;

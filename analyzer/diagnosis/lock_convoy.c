@@ -17,8 +17,9 @@ enum {
 
 struct runner {
     uint64_t waited_ns;
-    uint32_t chain; /* of its latest turn */
-    uint32_t place; /* in that chain */
+    uint64_t queued_ns; /* when its latest wait began */
+    uint32_t chain;     /* of its latest turn */
+    uint32_t place;     /* in that chain */
     uint32_t best_place;
     uint32_t giver; /* while it has the baton: the low bits of who woke it; otherwise 0 */
 };
@@ -100,6 +101,7 @@ static void on_wakeup(void *state, const struct model *model, const struct threa
     const struct thread *waker = waker_of(model, thread);
     struct runner *giver = waker ? MODEL_DATA(struct runner, waker, convoy->runner_at) : NULL;
     runner->giver = (uint32_t)thread->waker;
+    runner->queued_ns = wait->begin_ns;
     if (!giver || giver->giver == 0 || giver->giver == (uint32_t)thread->id) {
         runner->chain = ++convoy->chains;
         runner->place = 1;
@@ -107,7 +109,8 @@ static void on_wakeup(void *state, const struct model *model, const struct threa
     }
     uint32_t place = giver->place + 1;
     bool laps = runner->chain == giver->chain && place >= runner->place + LEAST_LAP;
-    if (laps || place >= runner->best_place + LEAST_LAP)
+    /* A newcomer has no lap yet, but an MVar serves its waiters in order. */
+    if (laps || (place >= runner->best_place + LEAST_LAP && runner->queued_ns >= giver->queued_ns))
         count_turn(convoy, runner, wait);
     giver->giver = 0;
     runner->chain = giver->chain;
@@ -193,6 +196,12 @@ static void conclude(void *state, struct inquest *inquest)
                            "split the data over "
                            "several locks, or let each thread work on its own copy and merge at the end.");
         inquest->explained |= 1 << ACTIVITY_BLOCKED;
+    } else if (goes_round && convoy->waited_ns > inquest->elapsed_ns) {
+        g_ptr_array_add(
+            inquest->notes,
+            g_strdup_printf("threads queued for locks for %s in all. No capability was idle meanwhile, so "
+                            "that cost little, but it would limit a run on more of them.",
+                            units_ns(convoy->waited_ns).text));
     }
     top_release(&locks);
 }

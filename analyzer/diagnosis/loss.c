@@ -11,7 +11,7 @@ enum runtime runtime_of(const struct process *process)
         return RUNTIME_GHC;
     if (g_ascii_strncasecmp(name, "ruby", 4) == 0)
         return RUNTIME_RUBY;
-    bool has_os_threads = g_str_has_prefix(name, "native") || g_str_has_prefix(name, "pthread");
+    bool has_os_threads = g_str_has_prefix(name, "pthread");
     return has_os_threads || strstr(name, "MPI") ? RUNTIME_OS_THREADS : RUNTIME_OTHER;
 }
 

@@ -16,7 +16,7 @@
 
 enum {
     LEAST_DELAYS = 4,
-    RECENT_PAUSES = 8,
+    RECENT_PAUSES = 64,
     SLOWEST_COPY_NS = 10, /* for one byte */
     QUANTUM_OCTAVES = 23  /* 8 ms: a scheduler's time slice is below this */
 };
@@ -25,6 +25,7 @@ struct recent {
     uint64_t end_ns; /* of the last pause that was reported */
     uint64_t minor_ns[RECENT_PAUSES];
     uint64_t minors;
+    double copy_ns; /* the least time that a byte has taken; 0 when unknown */
 };
 
 struct machine {
@@ -85,8 +86,10 @@ static void on_delay(void *state, const struct model *model, const struct thread
     if (lane->state != LANE_IDLE || lane != model_lane_of(model, model->event) || !delay->whole)
         return;
     uint64_t from_ns = MAX(MAX(delay->begin_ns, lane->since_ns), last_pause_end_ns(machine, process));
-    /* In Ruby this is the wait for the VM's lock. */
-    if (model->now_ns >= from_ns + LONG_DELAY_NS && runtime_of(process) != RUNTIME_RUBY)
+    /* A capability that never slept is more likely writing the log. In Ruby this is a wait for the VM's lock.
+     */
+    if (from_ns > lane->since_ns && model->now_ns >= from_ns + LONG_DELAY_NS &&
+        runtime_of(process) != RUNTIME_RUBY)
         add_delay(machine, &machine->one_cap, &machine->late_runs, from_ns, model->now_ns);
 }
 
@@ -97,11 +100,14 @@ static void judge_pause(struct machine *machine, struct recent *recent, const st
         uint64_t fastest_ns = UINT64_MAX;
         for (size_t i = 0; i < MIN(recent->minors, RECENT_PAUSES); i++)
             fastest_ns = MIN(fastest_ns, recent->minor_ns[i]);
-        uint64_t fair_ns = 2 * fastest_ns + SLOWEST_COPY_NS * MIN(collection->copied, UINT32_MAX);
+        double byte_ns = recent->copy_ns > 0 ? MIN(SLOWEST_COPY_NS, 4 * recent->copy_ns) : SLOWEST_COPY_NS;
+        uint64_t fair_ns = 2 * fastest_ns + (uint64_t)(byte_ns * (double)MIN(collection->copied, UINT32_MAX));
         if (fair_ns < pause_ns / 2)
             add_delay(machine, &machine->in_pauses, &machine->slow_pauses, collection->begin_ns + fair_ns,
                       collection->end_ns);
     }
+    double copy_ns = (double)pause_ns / (double)collection->copied;
+    recent->copy_ns = recent->copy_ns > 0 ? MIN(recent->copy_ns, copy_ns) : copy_ns;
     recent->minor_ns[recent->minors++ % RECENT_PAUSES] = pause_ns;
 }
 

@@ -36,6 +36,7 @@ struct profile {
     uint64_t slow_ns;
     uint64_t typical_ns;
     uint64_t excess_ns[ACTIVITY_LIMIT];
+    uint64_t total_ns;
     uint64_t lost_ns;
     enum activity cause;
     bool is_outer;
@@ -116,17 +117,19 @@ static uint64_t mean_ns(const struct bin *bin, unsigned ignored)
 }
 
 /* `ignored` has a bit for each activity that does not make an instance slow. */
-static void judge(struct profile *profile, unsigned ignored)
+static void judge(struct profile *profile, unsigned ignored, uint64_t least_excess_ns)
 {
-    for (size_t i = 0; i < BINS; i++)
+    for (size_t i = 0; i < BINS; i++) {
         profile->count += profile->bins[i].count;
+        profile->total_ns += mean_ns(&profile->bins[i], 0) * profile->bins[i].count;
+    }
     if (profile->count < LEAST_INSTANCES)
         return;
     const struct bin *typical = profile->bins;
     for (uint64_t below = typical->count; below <= profile->count / 2; below += typical->count)
         typical++;
     profile->typical_ns = mean_ns(typical, 0);
-    uint64_t bar_ns = MAX(SLOW_FACTOR * profile->typical_ns, profile->typical_ns + LEAST_EXCESS_NS);
+    uint64_t bar_ns = MAX(SLOW_FACTOR * profile->typical_ns, profile->typical_ns + least_excess_ns);
     for (const struct bin *bin = typical + 1; bin < profile->bins + BINS; bin++) {
         if (mean_ns(bin, ignored) < bar_ns)
             continue;
@@ -168,8 +171,9 @@ static void report(const struct profile *profile, struct inquest *inquest)
                                 "threads yield "
                                 "more often." },
         [ACTIVITY_RUNNING] = { "extra_running_ns", "running",
-                               "These instances do more work than the others. Compare their inputs, or "
-                               "profile them." },
+                               "These instances do more work than the others: compare their inputs, or "
+                               "profile them. A few milliseconds can also be the operating system giving the "
+                               "processor to another thread." },
         [ACTIVITY_BLOCKED] = { "extra_blocked_ns", "blocked",
                                "Find what they wait for: 'evtrace why' follows the slowest one's waits." },
         [ACTIVITY_FOREIGN] = { "extra_foreign_ns", "in foreign calls",
@@ -181,7 +185,9 @@ static void report(const struct profile *profile, struct inquest *inquest)
     };
     const struct instance *slowest = profile->slowest;
     struct finding *finding = finding_add(inquest, "slow-spans", NULL);
-    finding->lost_ns = MIN(profile->lost_ns, inquest->elapsed_ns);
+    /* Instances that overlap lose their time together. */
+    finding->lost_ns = (uint64_t)((double)profile->lost_ns /
+                                  MAX(1, value_number(value_ratio(profile->total_ns, inquest->elapsed_ns))));
     finding->command = "why";
     finding->span = profile->name->text.data;
     finding_frame(finding, inquest->model, slowest->begin_ns, slowest->begin_ns + slowest->thread.weight);
@@ -230,8 +236,11 @@ static void conclude(void *state, struct inquest *inquest)
     struct profile **profiles = (struct profile **)rule->profiles->pdata;
     /* Where the spans themselves fill the capabilities, one waits only while another gets on. */
     bool share_time = rule->running_ns > inquest->model->totals.activity_ns[ACTIVITY_RUNNING] / 2;
+    /* A busy machine stretches any span by a time slice now and then. */
+    uint64_t least_excess_ns =
+        MAX(LEAST_EXCESS_NS, UINT64_C(1) << MIN(inquest->excused_octaves, OCTAVES - 2));
     for (guint i = 0; i < rule->profiles->len; i++)
-        judge(profiles[i], inquest->explained | (unsigned)share_time << ACTIVITY_RUNNABLE);
+        judge(profiles[i], inquest->explained | (unsigned)share_time << ACTIVITY_RUNNABLE, least_excess_ns);
     g_ptr_array_sort(rule->profiles, compare_profiles);
     for (guint i = 0; i < rule->profiles->len; i++)
         if (matters(profiles[i], inquest) && !profiles[i]->is_outer)

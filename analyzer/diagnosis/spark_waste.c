@@ -19,7 +19,7 @@ struct spark_waste {
     uint64_t made;
     uint64_t looked_ns;
     struct series making;
-    struct series hungry; /* every capability, while sparks were being made */
+    struct series hungry; /* every capability, while sparks were being made or their work was left over */
 };
 
 static void start(void *state, struct model *model)
@@ -34,6 +34,14 @@ static void on_begin(void *state, const struct model *model)
     rule->looked_ns = model->begin_ns;
 }
 
+/* Work whose sparks were thrown away is done later, by whoever needs it. */
+static bool has_dropped_work(const struct spark_fates *fates)
+{
+    uint64_t half = sparks_total(fates) / 2;
+    return fates->counts[SPARK_OVERFLOWED] > half ||
+           (fates->counts[SPARK_COLLECTED] > half && fates->counts[SPARK_CONVERTED] < LEAST_SPARKS);
+}
+
 static void look(void *state, const struct model *model)
 {
     struct spark_waste *rule = state;
@@ -41,10 +49,10 @@ static void look(void *state, const struct model *model)
     uint64_t made = sparks_total(&fates);
     /* Counters tell of sparks only when they are next written. */
     uint64_t known_ns = fates.from_events ? model->now_ns : MAX(fates.counted_ns, rule->looked_ns);
-    if (made > rule->made) {
+    if (made > rule->made)
         series_share(&rule->making, rule->looked_ns, known_ns, (made - rule->made) * SPARK_COST_NS);
+    if (made > rule->made || has_dropped_work(&fates))
         series_spread(&rule->hungry, rule->looked_ns, known_ns, model->lanes->len);
-    }
     rule->made = made;
     rule->looked_ns = known_ns;
 }
@@ -88,6 +96,9 @@ static void conclude(void *state, struct inquest *inquest)
     double parallelism = MAX(1, value_number(value_ratio(running_ns, inquest->elapsed_ns)));
     struct loss making = loss_from_delays(inquest, &rule->making);
     struct loss hungry = loss_from_idling(inquest, &rule->hungry);
+    /* Capabilities go hungry only while some thread has the work. */
+    for (size_t slice = 0; slice < SLICES; slice++)
+        hungry.ns[slice] *= MIN(1, inquest->running_ns[slice] * SLICES / (double)MAX(inquest->elapsed_ns, 1));
     struct loss loss = { 0 };
     loss_add(&loss, &making, (double)wasted / (double)total / parallelism);
     loss_add(&loss, &hungry, (double)wasted / (double)total);

@@ -26,8 +26,8 @@ static const char *doing_word(uint64_t doing)
 static const char *doing_phrase(uint64_t doing)
 {
     static const char *const phrases[DOING_WAIT] = {
-        "not known",      "waiting for a capability", "running",
-        "stopped for GC", "waiting for GC to start",  "awaiting a message in transit"
+        "start-up, exit or not known", "waiting for a capability",     "running", "stopped for GC",
+        "waiting for GC to start",     "awaiting a message in transit"
     };
     return doing < DOING_WAIT ? phrases[doing] : words_reason_phrase(doing - DOING_WAIT);
 }
@@ -125,7 +125,7 @@ static void tell_subject(const struct telling *telling, const struct question *q
     results_fact(out, (struct column){ "name", NULL, UNIT_TEXT },
                  delay->span ? value_text(delay->span->text) : value_absent());
     results_fact(out, (struct column){ "thread", NULL, UNIT_TEXT }, value_string(thread));
-    results_fact(out, (struct column){ "thread_id", NULL, UNIT_ID }, id_value(telling, delay->thread));
+    results_fact(out, (struct column){ "thread_id", "id", UNIT_ID }, id_value(telling, delay->thread));
     results_fact(out, (struct column){ "begin_ns", NULL, UNIT_TIME }, value_whole(delay->begin_ns));
     results_fact(out, (struct column){ "duration_ns", NULL, UNIT_NS }, value_whole(delay->length_ns));
     results_fact(out, (struct column){ "cut", NULL, UNIT_FLAG }, value_whole(delay->is_cut));
@@ -164,10 +164,7 @@ static void tell_parts(const struct telling *telling, const struct path *path)
         telling->out, "parts", telling->delay->is_run ? "Parts of the critical path" : "Parts", columns);
     for (uint64_t doing = 0; doing < DOING_LIMIT; doing++)
         if (path->parts_ns[doing] > 0)
-            TABLE_ADD(table, value_string(doing_word(doing)),
-                      value_string(doing == DOING_UNKNOWN && telling->delay->is_run
-                                       ? "no thread known to matter"
-                                       : doing_phrase(doing)),
+            TABLE_ADD(table, value_string(doing_word(doing)), value_string(doing_phrase(doing)),
                       value_whole(path->parts_ns[doing]), share_of(telling, path->parts_ns[doing]));
     table_sort(table, 2, 0);
 }
@@ -175,7 +172,7 @@ static void tell_parts(const struct telling *telling, const struct path *path)
 static void tell_waits(const struct telling *telling, const struct rows *waits)
 {
     static const struct column columns[] = { { "thread", "thread", UNIT_TEXT },
-                                             { "thread_id", NULL, UNIT_ID },
+                                             { "thread_id", "id", UNIT_ID },
                                              { "reason", "on", UNIT_TEXT },
                                              { "object", "object", UNIT_TEXT },
                                              { "time_ns", "time", UNIT_NS },
@@ -195,7 +192,7 @@ static void tell_waits(const struct telling *telling, const struct rows *waits)
 static void tell_path(const struct telling *telling, const struct rows *spent)
 {
     static const struct column columns[] = {
-        { "thread", "thread", UNIT_TEXT }, { "thread_id", NULL, UNIT_ID },
+        { "thread", "thread", UNIT_TEXT }, { "thread_id", "id", UNIT_ID },
         { "span", "in span", UNIT_TEXT },  { "part", NULL, UNIT_TEXT },
         { "phrase", "was", UNIT_TEXT },    { "time_ns", "time", UNIT_NS },
         { "share", "share", UNIT_SHARE },  { NULL }
@@ -225,7 +222,7 @@ static void tell_steps(const struct telling *telling, struct top *steps)
 {
     static const struct column columns[] = {
         { "begin_ns", "from", UNIT_TIME }, { "time_ns", "time", UNIT_NS },
-        { "thread", "thread", UNIT_TEXT }, { "thread_id", NULL, UNIT_ID },
+        { "thread", "thread", UNIT_TEXT }, { "thread_id", "id", UNIT_ID },
         { "span", "in span", UNIT_TEXT },  { "mostly", NULL, UNIT_TEXT },
         { "phrase", "mostly", UNIT_TEXT }, { NULL }
     };
@@ -263,8 +260,7 @@ void explain(const struct model *model, const struct trail *trail, const struct 
     if (delay->is_run)
         tell_limits(&telling, trail_deepest(trail));
     tell_parts(&telling, &path);
-    if (!delay->is_run)
-        tell_waits(&telling, &waits);
+    tell_waits(&telling, &waits);
     tell_path(&telling, &spent);
     tell_steps(&telling, &path.steps);
     path_release(&path);

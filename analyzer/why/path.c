@@ -162,12 +162,25 @@ static void follow_lead(struct walk *walk, const struct spooled *record)
     }
 }
 
+static void follow_world(struct walk *walk, const struct spooled *record)
+{
+    struct stopped *world = &walk->worlds[record->extra[TRAIL_PROCESS]];
+    const struct place *place = walk->delay->is_run ? &walk->lead : &walk->own;
+    uint64_t sync_ns = record->extra[TRAIL_SYNC_NS];
+    world->paused_ns += record->extra[TRAIL_PAUSED_NS];
+    world->sync_ns += sync_ns;
+    if (record->thread && sync_ns > 0 && place->world == world && place->doing == DOING_RUNNABLE &&
+        record->time_ns <= place->at_ns && record->time_ns > walk->delay->begin_ns &&
+        record->thread != place->thread)
+        tally_add(walk->path->waits,
+                  (struct tally_row){ MIN(sync_ns, record->time_ns - walk->delay->begin_ns), record->thread,
+                                      0, DOING_GC_SYNC });
+}
+
 static inline void follow(struct walk *walk, const struct spooled *record)
 {
     if (G_UNLIKELY(record->tag == TAG_STOPPED)) {
-        struct stopped *world = &walk->worlds[record->extra[TRAIL_PROCESS]];
-        world->paused_ns += record->extra[TRAIL_PAUSED_NS];
-        world->sync_ns += record->extra[TRAIL_SYNC_NS];
+        follow_world(walk, record);
         return;
     }
     if (G_UNLIKELY(record->thread == walk->own.thread && record->thread))

@@ -69,9 +69,11 @@ static inline void write_record(struct trail *trail, const struct process *proce
     uint64_t paused_ns = model_paused_ns(process, record->time_ns);
     uint64_t synced_ns = MAX(sync_ns(trail, process, record->time_ns), stopped->written_sync_ns);
     if (G_UNLIKELY(paused_ns != stopped->written_paused_ns || synced_ns != stopped->written_sync_ns)) {
+        /* A thread that stops while a collection is waiting is what it was waiting for. */
+        bool held_up = process->phase == PHASE_REQUESTED && record->tag == DOING_RUNNING;
         spool_write(trail->records,
                     &(struct spooled){ record->time_ns,
-                                       record->thread,
+                                       held_up ? record->thread : 0,
                                        { process->index, paused_ns - stopped->written_paused_ns,
                                          synced_ns - stopped->written_sync_ns },
                                        TAG_STOPPED });

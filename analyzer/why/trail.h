@@ -20,7 +20,7 @@ enum doing {
 /* A record's tag is what its thread did up to that moment, or one of these. */
 enum {
     TAG_ARRIVAL = DOING_LIMIT, /* the thread's latest wait was for what TRAIL_CAUSE sent TRAIL_LAG_NS ago */
-    TAG_STOPPED                /* the world was stopped at some time since this process's last record */
+    TAG_STOPPED /* the world stopped, or waited for the thread, since this process's last record */
 };
 
 /* A record's extras. Spans are a name's index plus 1. */
