@@ -30,7 +30,8 @@ def values(build, log, *rules, **options):
     ("sched.utilisation = 50%", 0), ("sched.utilisation < 0.5", 1), ("sched.parallelism >= 1.6", 1),
     ("gc.collections < 5", 1), ("gc.collections >= 0", 1),
     ("span.max_ns == 500us in span request", 0), ("span.max_ns < 1s in span nothing", 1),
-    ("span.count >= 2", 1), ("span.count >= 2 in span 'req*'", 0), ("span.runnable_ns == 300us span request", 0),
+    ("span.count >= 2", 1), ("span.count >= 2 in span 'req*'", 0),
+    ("span.runnable_ns == 300us span request", 0),
     ("span.count == 1 in span request from warm", 0), ("span.count == 1 in thread db", 0),
     ('sched.running_ns == 700us in thread "web 1"', 0), ("sched.running_ns >= 0 in thread nobody", 1),
     ("thread.running_ns <= 700us", 0), ("thread.running_ns < 700us", 1),
@@ -44,7 +45,8 @@ def test_a_rule(build, rule, status):
 def test_sizes_take_units(build):
     allocated = build.metrics(HEALTHY)["gc.allocated_bytes"]
     build.evtrace("check", "-e", f"gc.allocated_bytes < {allocated // 2**20 + 1} MiB",
-                  "-e", f"gc.allocated_bytes >= {allocated // 2**20}MB", "-e", "gc.allocation_rate > 1KiB/s", HEALTHY)
+                  "-e", f"gc.allocated_bytes >= {allocated // 2**20}MB",
+                  "-e", "gc.allocation_rate > 1KiB/s", HEALTHY)
 
 
 @pytest.mark.parametrize("rule, words", [
@@ -52,7 +54,8 @@ def test_sizes_take_units(build):
     ("parallelism > 1", "did you mean 'sched.parallelism'"), ("zzzzzzzz > 1", "check --list"),
     ("gc.sync.max_ns < 1MB", "takes a time"), ("gc.copied_bytes < 1ms", "takes a size"),
     ("gc.collections < 1ms", "plain number"), ("gc.collections < nan", "plain number"),
-    ("gc.collections <", "plain number"), ("gc.collections 5", "needs one of"), ("< 5", "begins with a metric"),
+    ("gc.collections <", "plain number"), ("gc.collections 5", "needs one of"),
+    ("< 5", "begins with a metric"),
     ("gc.share < 5", "did you mean 5%"), ("sched.parallelism > 1,6", "ambiguous"),
     ("gc.collections < 1 000", "not '000'"), ("gc.collections < 1 from 5", "needs a unit"),
     ("gc.collections < 1 from 2s to 1s", "later"), ("gc.collections < 1 in thread 'a", "not closed"),
@@ -66,7 +69,8 @@ def test_a_bad_rule_says_what_is_wrong(build, rule, words):
 def test_a_rule_file_reads_the_same_however_it_was_saved(build):
     log = story(build, SERVER)
     clean = "time.elapsed_ns < 2ms\nspan.count == 3 in span request\n"
-    odd = "\ufeff# it's\r\n\r\n\tTime.elapsed_ns<2\u00a0ms# why\r \n  span.count  ==\t3   IN  Span 'request'  "
+    odd = ("\ufeff# it's\r\n\r\n\tTime.elapsed_ns<2\u00a0ms# why\r \n"
+           "  span.count  ==\t3   IN  Span 'request'  ")
     answers = []
     for text in (clean, odd):
         pathlib.Path("gate.rules").write_bytes(text.encode())
@@ -101,15 +105,16 @@ def test_windows_on_standard_input_agree_with_stats(build):
 
 
 def test_starvation_leaves_out_pauses_and_counts_a_thread_that_never_ran(build):
-    log = story(build, "0 0 create 1; 10 0 create 2; 20 0 run 1; 50 0 stop 1 yield; 50 0 gc_begin; 80 0 gc_end;"
-                       "80 0 run 1; 110 0 stop 1 lock")
+    log = story(build, "0 0 create 1; 10 0 create 2; 20 0 run 1; 50 0 stop 1 yield; 50 0 gc_begin;"
+                       "80 0 gc_end; 80 0 run 1; 110 0 stop 1 lock")
     assert values(build, log, "sched.starvation.max_ns < 1", "sched.left_runnable < 1",
                   "sched.left_blocked < 1") == [70000, 1, 1]
 
 
 def test_fairness_is_jains_index_within_a_label(build):
-    log = story(build, "0 0 create 1; 0 0 label 1 label=w-1; 0 0 create 2; 0 0 label 2 label=w-2; 0 0 create 3;"
-                       "0 0 label 3 label=other; 0 0 run 1; 75 0 stop 1 yield; 75 0 run 2; 100 0 stop 2 yield")
+    log = story(build, "0 0 create 1; 0 0 label 1 label=w-1; 0 0 create 2; 0 0 label 2 label=w-2;"
+                       "0 0 create 3; 0 0 label 3 label=other;"
+                       "0 0 run 1; 75 0 stop 1 yield; 75 0 run 2; 100 0 stop 2 yield")
     found = values(build, log, "sched.fairness > 0", "sched.fairness > 0 in thread *",
                    "sched.fairness > 0 in thread other")
     assert found == [pytest.approx(1 / (2 * 0.625)), pytest.approx(1 / (3 * 0.625)), None]

@@ -10,16 +10,17 @@ from story import story
 from support import DATA, corpus, needs_corpus
 
 HEALTHY = DATA / "ghc" / "healthy.eventlog"
-USUAL = {"time.elapsed_ns": 1e9, "sched.running_ns": 1.8e9, "sched.parallelism": 1.8, "gc.allocated_bytes": 1e9,
-         "gc.collections": 500, "sched.blocks": 1000, "sched.switches": 3000, "sched.steady_running_ns": 1.7e9,
-         "machine.stall_share": 0.01, "machine.spike_share": 0.01}
+USUAL = {"time.elapsed_ns": 1e9, "sched.running_ns": 1.8e9, "sched.parallelism": 1.8,
+         "gc.allocated_bytes": 1e9, "gc.collections": 500, "sched.blocks": 1000, "sched.switches": 3000,
+         "sched.steady_running_ns": 1.7e9, "machine.stall_share": 0.01, "machine.spike_share": 0.01}
 SLOWER = {"time.elapsed_ns": 1.3, "sched.running_ns": 1.3, "sched.steady_running_ns": 1.3}
 
 
 def made_up(name, factors=None, runs=5, noise=0.01, chance=None):
     """A baseline whose metrics are the usual ones times `factors`, and times some noise."""
     chance = chance or random.Random(name)
-    metrics = {metric: [value * (factors or {}).get(metric, 1) * chance.lognormvariate(0, noise) for _ in range(runs)]
+    metrics = {metric: [value * (factors or {}).get(metric, 1) * chance.lognormvariate(0, noise)
+                        for _ in range(runs)]
                for metric, value in USUAL.items()}
     pathlib.Path(name).write_text(json.dumps({"evtrace_baseline": 1, "runs": runs, "metrics": metrics}))
     return name
@@ -53,9 +54,9 @@ def test_a_verdict(build, factors, runs, verdict, lead):
 
 
 def test_steady_time_shows_more_work_when_both_sides_are_interrupted(build):
-    busy = {"machine.spike_share": 60}
-    sides = [[made_up(f"{side}{i}", {**busy, "sched.running_ns": 1 + i / 4, "sched.steady_running_ns": work}, 1)
-              for i in range(5)] for side, work in (("base", 1), ("new", 1.2))]
+    busy = [{"machine.spike_share": 60, "sched.running_ns": 1 + i / 4} for i in range(5)]
+    sides = [[made_up(f"{side}{i}", {**busy[i], "sched.steady_running_ns": work}, 1) for i in range(5)]
+             for side, work in (("base", 1), ("new", 1.2))]
     answer = diff(build, *sides, status=1)
     assert answer["changes"][0]["metric"] == "sched.steady_running_ns"
 
@@ -63,8 +64,8 @@ def test_steady_time_shows_more_work_when_both_sides_are_interrupted(build):
 @pytest.mark.release_only
 def test_noise_alone_is_seldom_a_regression_and_never_reassuring(build):
     chance = random.Random(0)
-    verdicts = [diff(build, *([made_up(side, noise=0.5, chance=chance)] for side in ("base", "new")))["verdict"]
-                for _ in range(300)]
+    pairs = ([[made_up(side, noise=0.5, chance=chance)] for side in ("base", "new")] for _ in range(300))
+    verdicts = [diff(build, *pair)["verdict"] for pair in pairs]
     assert verdicts.count("regression") <= 6
     assert verdicts.count("too-noisy") > 200
 
@@ -77,7 +78,8 @@ def test_options_choose_what_is_judged(build):
     diff(build, *sides, "--threshold", "2%", "--metric", "sched.blocks", status=0)
     assert {row["metric"] for row in diff(build, *sides, "--all")["changes"]} == set(USUAL)
     for words, message in ((["--metric", "gc.colections"], "did you mean 'gc.collections'"),
-                           (["--metric", "spark.dud"], "neither side"), (["--ignore", "*"], "no metric is left"),
+                           (["--metric", "spark.dud"], "neither side"),
+                           (["--ignore", "*"], "no metric is left"),
                            (["--threshold", "5"], "percentage"), (["--untimed"], "does not go with"),
                            (["--exact"], "golden log")):
         assert message in build.evtrace("diff", "base", "new", *words, status=2).stderr
@@ -101,7 +103,8 @@ def test_it_says_in_which_thread_and_span(build):
 
 def test_a_lost_metric_or_an_incomplete_log_never_passes(build):
     whole = story(build, "0 0 run 1; 5 0 heap_allocated bytes=9; 9 0 stop 1", "whole.jsonl")
-    assert "only one side" in diff(build, [whole], [story(build, "0 0 run 1; 9 0 stop 1")], status=3)["summary"]
+    lacking = story(build, "0 0 run 1; 9 0 stop 1")
+    assert "only one side" in diff(build, [whole], [lacking], status=3)["summary"]
     killed = DATA / "ghc" / "killed-early.eventlog"
     assert diff(build, [HEALTHY], [killed], status=3)["verdict"] == "incomplete"
     build.evtrace("diff", "--save", "saved.json", killed, status=2)
@@ -115,19 +118,23 @@ def test_a_baseline_stands_for_its_logs_however_it_was_saved(build):
     assert saved.stat().st_size < 10000
     expected = build.evtrace("diff", "--base", HEALTHY, HEALTHY, "--new", *new, status=None).stdout
     original = saved.read_text()
-    for text in (original, "\ufeff" + original.replace("\n", "\r\n"), json.dumps(json.loads(original), sort_keys=True)):
+    for text in (original, "\ufeff" + original.replace("\n", "\r\n"),
+                 json.dumps(json.loads(original), sort_keys=True)):
         saved.write_bytes(text.encode())
         assert build.evtrace("diff", saved, *new, status=None).stdout == expected
     assert "was saved with no --from" in build.evtrace("diff", "--to", "1s", saved, *new, status=2).stderr
     for text, message in ((original[:400], "saved.json:"), (original.replace(": 1,", ": 2,", 1), "version"),
-                          (original.replace("[", '["x", ', 1), "list"), (original.replace("[", "[-", 1), "number")):
+                          (original.replace("[", '["x", ', 1), "list"),
+                          (original.replace("[", "[-", 1), "number")):
         saved.write_text(text)
         assert message in build.evtrace("diff", saved, *new, status=2).stderr
 
 
 @needs_corpus
-@pytest.mark.parametrize("kind, status, lead", [("same", 0, "No change"), ("gc", 1, "gc.allocated_bytes"),
-                                                ("serial", 1, "sched.parallelism"), ("noisy", 3, "Too noisy")])
+@pytest.mark.parametrize("kind, status, lead", [
+    ("same", 0, "No change"), ("gc", 1, "gc.allocated_bytes"), ("serial", 1, "sched.parallelism"),
+    ("noisy", 3, "Too noisy"),
+])
 def test_the_corpus(build, kind, status, lead):
     base, new = ([corpus(f"regress-{side}-{i}") for i in range(1, 6)] for side in ("base", kind))
     assert lead in diff(build, base, new, status=status)["summary"]
@@ -155,9 +162,10 @@ def test_exact_shows_the_first_divergence(build, old, new, number):
 
 
 def test_exact_ignores_what_differs_between_identical_runs(build):
-    exact(build, "0 - process_id pid=7; 0 - wall_clock seconds=9; 0 0 trace_stall wait_ns=5;" + GOLDEN, status=0)
-    exact(build, "1 0 run 1; 1 0 stop 1 object=0x7f0000001000", golden="1 0 run 1; 1 0 stop 1 object=0x7f5500002000",
+    exact(build, "0 - process_id pid=7; 0 - wall_clock seconds=9; 0 0 trace_stall wait_ns=5;" + GOLDEN,
           status=0)
+    exact(build, "1 0 run 1; 1 0 stop 1 object=0x7f0000001000",
+          golden="1 0 run 1; 1 0 stop 1 object=0x7f5500002000", status=0)
     exact(build, GOLDEN.replace("5 0", "9 0"), "--untimed", status=0)
     tied = "1 0 run 1; 1 1 run 2; 1 0 stop 1; 2 1 stop 2"
     exact(build, "1 1 run 2; 1 0 run 1; 1 0 stop 1; 2 1 stop 2", golden=tied, status=0)

@@ -116,7 +116,8 @@ def test_a_window_judges_its_own_events_by_what_came_before(build):
 def test_one_repeated_run_among_many_events_is_found_with_its_context(build, seed):
     log = build.trace(build.example("pingpong"), "-N2", "--rounds", "400", "--seed", seed)
     events = build.events(log)
-    at = random.Random(seed).choice([i for i, event in enumerate(events) if event["event"] == "thread_run"][9:])
+    runs = [i for i, event in enumerate(events) if event["event"] == "thread_run"]
+    at = random.Random(seed).choice(runs[9:-9])
     events.insert(at + 1, {**events[at], "cap": 5})
     check = build.json("validate", build.assemble(events), status=1)["checks"][0]
     around = [line[1:] for line in check["details"]]

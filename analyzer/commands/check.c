@@ -128,7 +128,9 @@ static char *describe(const struct rule *rule, const struct measurement *measure
     /* Rounding must not hide on which side of the limit it lies. */
     if (strcmp(amount.text, units_format(unit, limit).text) == 0 &&
         value_number(measurement->value) != rule->limit)
-        g_snprintf(amount.text, sizeof amount.text, measurement->value.kind == VALUE_REAL ? "%.9g%s" : "%.0f%s", value_number(measurement->value), unit == UNIT_NS ? " ns" : "");
+        g_snprintf(amount.text, sizeof amount.text,
+                   measurement->value.kind == VALUE_REAL ? "%.9g%s" : "%.0f%s",
+                   value_number(measurement->value), unit == UNIT_NS ? " ns" : "");
     if (rule->metric->subject == SUBJECT_RUN)
         return g_strdup_printf("it is %s", amount.text);
     if (!measurement->name)
@@ -261,7 +263,8 @@ static enum status run(struct request *request)
     for (struct scope *scope = checking.scopes + 1; scope < checking.scopes + checking.scope_count; scope++) {
         results_destroy(scope->results);
         model_destroy(scope->model);
-        g_clear_pointer(&scope->threads, g_ptr_array_unref);
+        if (scope->threads)
+            g_ptr_array_unref(scope->threads);
     }
     reading_close(&checking.reading);
     return status;

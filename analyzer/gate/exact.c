@@ -31,6 +31,13 @@ static bool differs_between_runs(const evlog_event *event)
     }
 }
 
+static void stop_reading(struct side *side)
+{
+    if (side->prefetch)
+        prefetch_stop(side->prefetch);
+    side->prefetch = NULL;
+}
+
 static const evlog_event *take(struct side *side)
 {
     for (;;) {
@@ -38,7 +45,7 @@ static const evlog_event *take(struct side *side)
             trail_keep(&side->trail);
             const struct batch *batch = side->prefetch ? prefetch_next(side->prefetch) : NULL;
             if (!batch) {
-                g_clear_pointer(&side->prefetch, prefetch_stop);
+                stop_reading(side);
                 return NULL;
             }
             side->next = (const evlog_event *)batch->bytes;
@@ -251,23 +258,27 @@ static evlog_reader *open_log(const char *path)
 bool exact_compare(const char *golden_path, const char *fresh_path, bool ignores_times,
                    struct verdict *verdict)
 {
-    g_autofree struct matcher *matcher = g_new0(struct matcher, 1);
-    struct side *sides = matcher->sides;
-    matcher->ignores_times = ignores_times;
-    if (!(sides[0].reader = open_log(golden_path)) || !(sides[1].reader = open_log(fresh_path))) {
-        g_clear_pointer(&sides[0].reader, evlog_close);
+    evlog_reader *golden = open_log(golden_path);
+    evlog_reader *fresh = golden ? open_log(fresh_path) : NULL;
+    if (!fresh) {
+        if (golden)
+            evlog_close(golden);
         return false;
     }
-    for (size_t i = 0; i < 2; i++)
-        sides[i].prefetch = prefetch_start(sides[i].reader, false);
+    struct matcher *matcher = g_new0(struct matcher, 1);
+    struct side *sides = matcher->sides;
+    sides[0] = (struct side){ golden, prefetch_start(golden, false) };
+    sides[1] = (struct side){ fresh, prefetch_start(fresh, false) };
+    matcher->ignores_times = ignores_times;
     struct check *check = verdict_add(verdict, fresh_path, OUTCOME_PASS, NULL);
     match(matcher, check);
     for (size_t i = 0; i < 2; i++) {
-        g_clear_pointer(&sides[i].prefetch, prefetch_stop);
+        stop_reading(&sides[i]);
         weigh_problems(sides[i].reader, check, verdict);
         trail_release(&sides[i].trail);
         evlog_close(sides[i].reader);
     }
+    g_free(matcher);
     return true;
 }
 
@@ -276,10 +287,11 @@ bool exact_write_golden(const char *path, FILE *out)
     struct side side = { open_log(path) };
     if (!side.reader)
         return false;
-    g_autofree char *line = g_malloc(EVLOG_MAX_LINE);
+    char *line = g_malloc(EVLOG_MAX_LINE);
     side.prefetch = prefetch_start(side.reader, false);
     for (const evlog_event *event = NULL; (event = take(&side));)
         fwrite(line, 1, (size_t)(evlog_format_json(side.reader, event, line) - line), out);
+    g_free(line);
     bool is_complete = evlog_outcome(side.reader).complete;
     trail_release(&side.trail);
     evlog_close(side.reader);

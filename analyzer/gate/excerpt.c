@@ -44,7 +44,9 @@ bool excerpt_extend(struct excerpt *excerpt, const evlog_event *event)
 
 void excerpt_release(struct excerpt *excerpt)
 {
-    g_clear_pointer(&excerpt->events, g_ptr_array_unref);
+    if (excerpt->events)
+        g_ptr_array_unref(excerpt->events);
+    excerpt->events = NULL;
 }
 
 char *excerpt_line(const evlog_reader *reader, const evlog_event *event, char mark)

@@ -27,19 +27,21 @@ class Program:
 def programs(bench: Bench) -> list[Program]:
     examples = BUILD / "rts" / "examples"
     found = [
-        Program("tree", 20, lambda work, log: [examples / "tree", "-N2", "--rounds", work, f"+trace-out={log}"]),
+        Program("tree", 20,
+                lambda work, log: [examples / "tree", "-N2", "--rounds", work, f"+trace-out={log}"]),
         # Its jobs grow longer and nothing else changes, so only time can show it.
         Program("workers", 200,
                 lambda work, log: [examples / "workers", "-N2", "--job", work, f"+trace-out={log}"]),
     ]
     if bench.has("ghc"):
         ledger = bench.haskell("Ledger")
-        found.append(Program("Ledger.hs", 3000, lambda work, log: [ledger, work, "+RTS", "-N2", "-l", f"-ol{log}"]))
+        found.append(Program("Ledger.hs", 3000,
+                             lambda work, log: [ledger, work, "+RTS", "-N2", "-l", f"-ol{log}"]))
     return found
 
 
 def batch(bench: Bench, program: Program, work: int, name: str) -> pathlib.Path:
-    """Runs made one after another, as a CI job makes them, so that the machine's load drifts between batches."""
+    """Runs made one after another, as a CI job makes them, so that the load drifts between batches."""
     logs = [f"run{index}.log" for index in range(RUNS_A_SIDE)]
     for log in logs:
         bench.output(program.command(work, log))
@@ -61,7 +63,7 @@ def accuracy(bench: Bench, program: Program) -> None:
     for index, has_more in enumerate(plan):
         work = program.work * 6 // 5 if has_more else program.work
         batches[has_more].append(batch(bench, program, work, f"{program.name}.{index}.json"))
-    same = verdicts(list(itertools.permutations(batches[False], 2)))
+    same = verdicts([(old, new) for old in batches[False] for new in batches[False] if old != new])
     more = verdicts(list(itertools.product(batches[False], batches[True])))
     bench.report(f"{program.name}, unchanged: regressions", same["regression"], "of 100", at_most=1)
     bench.report(f"{program.name}, unchanged: too noisy to say", same["too-noisy"], "of 100")
@@ -81,7 +83,8 @@ def speed(bench: Bench) -> None:
         }
         for name, words in commands.items():
             cost = bench.cost([EVTRACE, *words], repeats=2, statuses=(0, 1))
-            bench.report(f"{name}: {shape}", events * words.count(log) / cost.wall_s / 1e6, "M/s", at_least=20)
+            rate = events * words.count(log) / cost.wall_s / 1e6
+            bench.report(f"{name}: {shape}", rate, "M/s", at_least=20)
         log.unlink()
 
 
