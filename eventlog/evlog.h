@@ -203,6 +203,8 @@ EVT_PUBLIC const struct evlog_type *evlog_type(const evlog_reader *reader, uint1
 EVT_PUBLIC struct evlog_lane evlog_lane(const evlog_reader *reader, uint16_t lane);
 EVT_PUBLIC size_t evlog_process_count(const evlog_reader *reader);
 EVT_PUBLIC const struct evlog_process *evlog_process(const evlog_reader *reader, size_t process);
+/* When a process's log ends, or UINT64_MAX while that is unknown. Only for the thread that reads. */
+EVT_PUBLIC uint64_t evlog_process_end_ns(const evlog_reader *reader, size_t process);
 /* NULL for 0, and for an id whose definition was lost. */
 EVT_PUBLIC const struct evlog_symbol *evlog_symbol(const evlog_reader *reader, uint64_t id);
 

@@ -85,6 +85,12 @@ static struct lines_stream *stream_of(struct lines *source, uint64_t number)
     return source->streams[number];
 }
 
+static void live_until(const struct lines_stream *stream, uint64_t time_ns)
+{
+    struct process *process = stream->source->base.reader->processes[stream->base.process];
+    process->end_ns = MAX_OF(process->end_ns, time_ns);
+}
+
 static struct evlog_process *info_of(const struct lines_stream *stream)
 {
     return &stream->source->base.reader->processes[stream->base.process]->info;
@@ -150,6 +156,7 @@ static bool take_facts(struct lines_stream *stream, json_t *line)
         return lines_refuse(source, "it has no \"event\", and '%s' is no fact about a process",
                             json_object_iter_key(json_object_iter(line)));
     source->base.reader->end_ns = MAX_OF(source->base.reader->end_ns, end_ns);
+    live_until(stream, end_ns);
     end_ns = MAX_OF(end_ns, source->time_ns);
     if (abrupt)
         reader_report(&source->base,
@@ -185,6 +192,7 @@ static bool take_event(struct lines_stream *stream, json_t *line, const char *na
     if (!lines_event(stream, name, line, event))
         return false;
     event->time_ns = source->time_ns;
+    live_until(stream, event->time_ns);
     event->lane = (uint16_t)lane;
     stream->places[stream->count++] = (struct lines_place){ event->time_ns, source->word_count };
     source->word_count += event->words;

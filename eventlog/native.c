@@ -153,6 +153,8 @@ static void finish(struct native *source, uint32_t end_flags, const char *why_sh
     evlog_reader *reader = source->base.reader;
     uint64_t end_ns = reader_common_ns(reader->processes[source->base.first_process], source->last_ns);
     reader->end_ns = MAX_OF(reader->end_ns, end_ns);
+    for (size_t i = 0; i < source->base.process_count; i++)
+        reader->processes[source->base.first_process + i]->end_ns = source->last_ns;
     reader->continues |= (end_flags & END_CONTINUES) && native_next_start_ns(source) == UINT64_MAX;
     wake_streams(source, UINT64_MAX);
 }

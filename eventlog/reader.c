@@ -365,6 +365,12 @@ const struct evlog_process *evlog_process(const evlog_reader *reader, size_t pro
     return &reader->processes[process]->info;
 }
 
+uint64_t evlog_process_end_ns(const evlog_reader *reader, size_t process)
+{
+    const struct process *known = reader->processes[process];
+    return known->end_ns ? reader_common_ns(known, known->end_ns) : UINT64_MAX;
+}
+
 const struct evlog_symbol *evlog_symbol(const evlog_reader *reader, uint64_t id)
 {
     uint64_t process = id >> EVLOG_PROCESS_SHIFT;

@@ -55,6 +55,7 @@ struct source {
 struct process {
     struct evlog_process info;
     double drift;
+    uint64_t end_ns; /* on its own clock; 0 until that is known */
     uint32_t lane_room;
     uint16_t *lanes; /* by cap + 1, which wraps EVT_NO_CAP to 0; holds lane + 1 */
     struct symbols symbols;

@@ -7,8 +7,10 @@ static uint64_t excess(uint64_t more, uint64_t less)
 
 uint64_t call_clock_now(const struct model *model, const struct thread *thread)
 {
-    (void)thread;
-    return model->now_ns;
+    /* Without an event, reading is over. */
+    return model->event
+               ? model->now_ns
+               : MIN(model->now_ns, evlog_process_end_ns(model->reader, thread->lane->process->index));
 }
 
 struct lapse call_clock_recount(struct call_clock *clock, const struct model *model,

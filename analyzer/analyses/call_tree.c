@@ -119,12 +119,16 @@ static inline struct cursor *cursor_of(struct builder *builder, const struct mod
     return G_LIKELY(cursor) ? cursor : create_cursor(builder, model, stack);
 }
 
-bool profile_matches(const char *pattern, const struct site *site)
+static bool matches(const char *pattern, const char *name)
 {
-    const char *name = site->name->text.data;
     return strcmp(pattern, name) == 0 ||
            (g_utf8_validate(name, -1, NULL) && g_utf8_validate(pattern, -1, NULL) &&
             g_pattern_match_simple(pattern, name));
+}
+
+bool profile_matches(const char *pattern, const struct site *site)
+{
+    return matches(pattern, site->plain->text.data) || matches(pattern, site->name->text.data);
 }
 
 static bool judge(struct builder *builder, const struct site *site)

@@ -22,7 +22,7 @@ static const struct column thread_columns[] = {
     { "since_ns", "since", UNIT_TIME }, { NULL },
 };
 
-static bool ended_badly(const struct model *model)
+bool last_moments_are_due(const struct model *model)
 {
     struct evlog_outcome outcome = evlog_outcome(model->reader);
     for (size_t i = 0; model->reached_log_end && i < outcome.problem_count; i++)
@@ -68,7 +68,7 @@ static void add_thread(const struct model *model, const struct thread *thread, s
 static void on_end(void *state, const struct model *model, struct results *out)
 {
     (void)state;
-    if (!ended_badly(model))
+    if (!last_moments_are_due(model))
         return;
     add_caps(model,
              results_table(out, "last_caps",
@@ -85,4 +85,10 @@ static void on_end(void *state, const struct model *model, struct results *out)
     table_sort(threads, (size_t)table_find_column(thread_columns, "since"), THREADS_SHOWN);
 }
 
-const struct analysis last_moments_analysis = { .name = "last-moments", .on_end = on_end };
+static void start(void *state, struct model *model, const void *options)
+{
+    (void)state, (void)options;
+    model_watch(model, &last_stacks_analysis, NULL);
+}
+
+const struct analysis last_moments_analysis = { .name = "last-moments", .start = start, .on_end = on_end };

@@ -8,13 +8,17 @@ extern const struct analysis summary_analysis;
 extern const struct analysis sched_analysis;
 extern const struct analysis gc_analysis;
 extern const struct analysis sparks_analysis;
-extern const struct analysis last_moments_analysis;
+extern const struct analysis last_moments_analysis; /* which attaches the next */
+extern const struct analysis last_stacks_analysis;
 extern const struct analysis info_analysis;
 
 /* Ends with NULL. */
 extern const struct analysis *const stats_analyses[];
 
 void stats_watch(struct model *model);
+
+/* Whether the run ended abruptly, or its log is cut short, within the window. From on_end. */
+bool last_moments_are_due(const struct model *model);
 
 /* The length of the window. A whole GHC run ends where its runtime stops its own clock. At finish. */
 uint64_t stats_elapsed_ns(const struct model *model);

@@ -15,6 +15,9 @@
 /* Reads those options. False after a complaint. */
 bool profiling_parse(const struct request *request, struct profile_options *options);
 
+/* After reading_run(): why the log cannot give this measure, or NULL if it can. */
+const char *profiling_lacks(const struct model *model, const struct profile *profile, enum measure measure);
+
 /* After reading_run(). False after a complaint, when the log cannot give the measure. */
 bool profiling_has_measure(struct reading *reading, const struct profile *profile);
 

@@ -1,14 +1,19 @@
 #include "export/export.h"
 #include "cli/outfile.h"
+#include "cli/profiling.h"
 
 static const struct format {
     const char *name;
     const char *ending; /* of the output files that imply it */
     bool (*write)(const struct export_job *job);
+    bool is_profile;
 } formats[] = {
     { "chrome", ".json", export_chrome },
     { "csv", ".csv", export_csv },
     { "ghc", ".eventlog", export_ghc },
+    { "folded", ".folded", export_folded, true },
+    { "callgrind", ".callgrind", export_callgrind, true },
+    { "dot", ".dot", export_dot, true },
 };
 
 /* NULL after a complaint. */
@@ -36,6 +41,10 @@ static enum status run(struct request *request)
 {
     const struct format *format = choose_format(request);
     struct reading reading;
+    if (format && !format->is_profile &&
+        (option_given(request, "measure") || option_given(request, "exclude")))
+        return complain("--measure and --exclude belong to folded, callgrind and dot");
+    request->reads_from_start = format && format->is_profile;
     if (!format || !reading_open(&reading, request))
         return STATUS_USAGE;
     struct outfile out;
@@ -51,9 +60,11 @@ static enum status run(struct request *request)
 }
 
 static const struct option_spec options[] = {
-    { "format", 'f', "NAME", "chrome, ghc or csv; by default, what the output's ending implies" },
+    { "format", 'f', "NAME",
+      "chrome, ghc, csv, folded, callgrind or dot; by default, what the output's ending implies" },
     { "output", 'o', "FILE", "where to write; the default is standard output" },
     { "rows", 0, "events|spans|pauses|states", "what a row of csv is; the default is events" },
+    PROFILING_OPTIONS,
     { "with-args", 0, NULL, "include the program's arguments" },
     { "with-env", 0, NULL, "include the program's environment" },
     { NULL },
@@ -63,9 +74,11 @@ const struct command export_command = {
     .name = "export",
     .group = GROUP_REWRITE,
     .summary = "write a log in another tool's format",
-    .details = "chrome is the JSON that Perfetto, chrome://tracing and speedscope open.\n"
-               "ghc is an eventlog for ThreadScope and ghc-events.\n"
-               "csv has a row for each event, span, GC pause or thread state.",
+    .details =
+        "chrome is the JSON that Perfetto, chrome://tracing and speedscope open.\n"
+        "ghc is an eventlog for ThreadScope and ghc-events.\n"
+        "csv has a row for each event, span, GC pause or thread state.\n"
+        "folded, callgrind and dot hold the call tree, for flame graph tools, KCachegrind and Graphviz.",
     .example = "export --format chrome -o trace.json server.4242.evlog",
     .options = options,
     .run = run,

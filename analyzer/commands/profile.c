@@ -1,4 +1,5 @@
 #include "analyses/profile_views.h"
+#include "analyses/stats.h"
 #include "cli/profiling.h"
 #include "results/units.h"
 
@@ -110,6 +111,7 @@ static const struct profile *build(struct reading *reading, const struct choices
 
 static void answer(struct reading *reading, const struct choices *choices, const struct profile *base)
 {
+    model_watch(reading->model, &last_stacks_analysis, NULL);
     const struct profile *profile = build(reading, choices);
     if (!profile)
         return;

@@ -23,5 +23,8 @@ static inline bool export_withholds(const struct export_job *job, const evlog_ev
 bool export_chrome(const struct export_job *job);
 bool export_csv(const struct export_job *job);
 bool export_ghc(const struct export_job *job);
+bool export_folded(const struct export_job *job);
+bool export_callgrind(const struct export_job *job);
+bool export_dot(const struct export_job *job);
 
 #endif

@@ -25,7 +25,7 @@ const struct site *sites_named(struct sites *sites, const struct name *name, evl
     struct site *site = g_hash_table_lookup(sites->by_name, name);
     if (!site) {
         site = g_new(struct site, 1);
-        *site = (struct site){ .name = name, .index = sites->all->len };
+        *site = (struct site){ .name = name, .plain = name, .index = sites->all->len };
         g_ptr_array_add(sites->all, site);
         g_hash_table_insert(sites->by_name, (void *)name, site);
     }
@@ -68,6 +68,32 @@ static GString *spell(const struct evlog_symbol *symbol, enum site_role role)
     return text;
 }
 
+static const char *base_name(const char *path)
+{
+    return strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+}
+
+static const struct name *name_in_file(const struct sites *sites, const struct name *plain, const char *path)
+{
+    g_autofree char *text = g_strdup_printf("%s (%s)", plain->text.data, base_name(path));
+    return model_name(sites->model, text, strlen(text));
+}
+
+/* A name with no class, such as a static function's, may mean another function in each file. */
+static const struct site *find_function(struct sites *sites, const struct name *plain,
+                                        const struct evlog_symbol *symbol)
+{
+    struct site *first = (struct site *)sites_named(sites, plain, symbol->file, symbol->line);
+    if (symbol->file.size == 0 || strpbrk(plain->text.data, "#.") ||
+        strcmp(base_name(first->file->text.data), base_name(symbol->file.data)) == 0)
+        return first;
+    first->name = name_in_file(sites, plain, first->file->text.data);
+    struct site *other = (struct site *)sites_named(sites, name_in_file(sites, plain, symbol->file.data),
+                                                    symbol->file, symbol->line);
+    other->plain = plain;
+    return other;
+}
+
 const struct site *sites_fetch(struct sites *sites, uint64_t symbol, enum site_role role)
 {
     uint64_t key = sites_key(symbol, role);
@@ -81,8 +107,9 @@ const struct site *sites_fetch(struct sites *sites, uint64_t symbol, enum site_r
                                  : (evlog_text){ "(unknown)", strlen("(unknown)"), false };
         defined = defined ? defined : &undefined;
         g_autoptr(GString) text = spell(defined, role);
-        site =
-            sites_named(sites, model_name(sites->model, text->str, text->len), defined->file, defined->line);
+        const struct name *name = model_name(sites->model, text->str, text->len);
+        site = role == SITE_METHOD ? find_function(sites, name, defined)
+                                   : sites_named(sites, name, defined->file, defined->line);
         g_hash_table_insert(sites->by_key, GSIZE_TO_POINTER(key), (void *)site);
     }
     sites->cache[sites_slot(key)] = (struct site_slot){ key, site };

@@ -14,8 +14,9 @@ enum site_role {
 };
 
 struct site {
-    const struct name *name;
-    const struct name *file; /* from the first symbol that had one; or NULL */
+    const struct name *name;  /* "init (a.c)" once a function of the same name is met in another file */
+    const struct name *plain; /* without that file */
+    const struct name *file;  /* from the first symbol that had one; or NULL */
     uint64_t line;
     uint32_t index; /* counts up from 0 */
 };

@@ -12,14 +12,10 @@
 #define SDT_USE_VARIADIC 1
 #include <sys/sdt.h>
 
-_Static_assert(offsetof(union gate, part.semaphore) == 0 && sizeof(union gate) == 8,
-               "SEMAPHORE() expects it");
+/* gates.c defines them. */
+#define SEMAPHORE(name) extern __attribute__((visibility("hidden"))) uint16_t evtrace_##name##_semaphore;
 
-#define SEMAPHORE(id, name) \
-    __asm__(".set evtrace_" #name "_semaphore, gates + 8 * " #id); \
-    extern __attribute__((visibility("hidden"))) uint16_t evtrace_##name##_semaphore;
-
-SEMAPHORE(0, application)
+SEMAPHORE(application)
 
 enum {
     MAX_TEXT = 511,
@@ -84,8 +80,8 @@ static char *copy_list(struct copies *copies, evt_text list)
 #define PROBE_LIST(name) copy_list(copies, values->name),
 #define FIELD(type, name) PROBE_AS_##type(name)
 
-#define DEFINE_PROBE(id, name, ...) \
-    SEMAPHORE(id, name) \
+#define DEFINE_PROBE(name, ...) \
+    SEMAPHORE(name) \
     static void fire_##name(const evt_event *event, evt_place place, struct copies *copies) \
     { \
         const struct evt_fields_##name *values = event->fields; \
@@ -93,7 +89,7 @@ static char *copy_list(struct copies *copies, evt_text list)
         STAP_PROBEV(evtrace, name, __VA_ARGS__ evt_cap_number(event->cap)); \
     }
 #define EVENT(id, name, class, sentence, fields) \
-    PROBE_IF_EVENT(name, DEFINE_PROBE)(id, name, PROBE_LEAD(name) fields)
+    PROBE_IF_EVENT(name, DEFINE_PROBE)(name, PROBE_LEAD(name) fields)
 #include "events.def"
 #undef EVENT
 
