@@ -122,34 +122,49 @@ FILE *input_open_temporary(void)
     return fdopen(fd, "w+");
 }
 
-/* False when the stream is damaged. What came before the damage is kept, and reads as a truncated log. */
-static bool inflate_into(FILE *file, ZSTD_DCtx *zstd, struct cursor bytes)
+struct inflater {
+    ZSTD_DCtx *zstd;
+    bool (*is_wanted)(struct cursor start);
+    size_t status; /* zstd's: 0 between frames */
+    uint64_t size;
+};
+
+/* False when there is no use in going on. What came before any damage is kept. */
+static bool inflate_into(FILE *file, struct inflater *inflater, struct cursor bytes)
 {
     uint8_t buffer[1 << 16];
     ZSTD_inBuffer in = { bytes.at, (size_t)(bytes.end - bytes.at), 0 };
     ZSTD_outBuffer out;
     do {
         out = (ZSTD_outBuffer){ buffer, sizeof buffer, 0 };
-        if (ZSTD_isError(ZSTD_decompressStream(zstd, &out, &in)))
+        inflater->status = ZSTD_decompressStream(inflater->zstd, &out, &in);
+        bool is_first = inflater->size == 0;
+        inflater->size += out.pos;
+        if (fwrite(buffer, 1, out.pos, file) != out.pos || ZSTD_isError(inflater->status) ||
+            (is_first && !inflater->is_wanted(cursor_over(buffer, out.pos))))
             return false;
-    } while (fwrite(buffer, 1, out.pos, file) == out.pos && (in.pos < in.size || out.pos == out.size));
+    } while (in.pos < in.size || (out.pos == out.size && inflater->status != 0));
     return true;
 }
 
-const char *input_spool(struct input *input, bool decompress)
+const char *input_spool(struct input *input, bool (*inflate_if)(struct cursor start))
 {
-    FILE *file = input_open_temporary();
-    if (!file)
-        return strerror(errno);
-    ZSTD_DCtx *zstd = decompress ? ZSTD_createDCtx() : NULL;
+    struct inflater inflater = { .is_wanted = inflate_if };
+    FILE *file = !inflate_if || (inflater.zstd = ZSTD_createDCtx()) ? input_open_temporary() : NULL;
+    if (!file) {
+        const char *fault = strerror(errno);
+        ZSTD_freeDCtx(inflater.zstd);
+        return fault;
+    }
     for (uint64_t offset = 0; !ferror(file);) {
         struct cursor bytes = input_peek(input, offset, PIPE_READ_AHEAD);
         size_t size = (size_t)(bytes.end - bytes.at);
-        if (size == 0 || !(zstd ? inflate_into(file, zstd, bytes) : fwrite(bytes.at, 1, size, file) == size))
+        if (size == 0 ||
+            !(inflate_if ? inflate_into(file, &inflater, bytes) : fwrite(bytes.at, 1, size, file) == size))
             break;
         offset += size;
     }
-    ZSTD_freeDCtx(zstd);
+    ZSTD_freeDCtx(inflater.zstd);
     int fd = fflush(file) == 0 && !ferror(file) ? fcntl(fileno(file), F_DUPFD_CLOEXEC, 0) : -1;
     const char *fault = fd < 0 ? strerror(errno) : NULL;
     fclose(file);
@@ -157,6 +172,10 @@ const char *input_spool(struct input *input, bool decompress)
     *input = (struct input){ .path = input->path,
                              .fd = fd,
                              .error = input->error,
+                             .compression_fault = ZSTD_isError(inflater.status)
+                                                      ? ZSTD_getErrorName(inflater.status)
+                                                  : inflater.status ? "it is cut short"
+                                                                    : NULL,
                              .seekable = true,
                              .window = input->window,
                              .window_room = input->window_room };

@@ -9,7 +9,8 @@
 struct input {
     char *path;
     int fd;
-    int error; /* errno of the first failed read */
+    int error;                     /* errno of the first failed read */
+    const char *compression_fault; /* or NULL */
     bool seekable;
     uint64_t size; /* of a file, when last looked at */
     uint8_t *window;
@@ -36,7 +37,8 @@ bool input_is_being_written(const struct input *input);
 /* An empty file without a name, in $TMPDIR. Sets errno on failure. */
 FILE *input_open_temporary(void);
 
-/* Turns a pipe or a zstd stream into a plain temporary file. Returns the fault, or NULL. */
-const char *input_spool(struct input *input, bool decompress);
+/* Turns a pipe into a plain temporary file. With `inflate_if` it is a zstd stream, of which only the start is
+ * kept unless that returns true. Returns the fault, or NULL. */
+const char *input_spool(struct input *input, bool (*inflate_if)(struct cursor start));
 
 #endif

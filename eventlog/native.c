@@ -62,8 +62,9 @@ static void note_damage(struct native *source, uint64_t offset)
     if (!source->in_damage)
         source->damage = (struct evlog_problem){ EVLOG_DAMAGED, .cap = EVT_NO_CAP, .offset = offset,
                                                  .from_ns = source->base.horizon_ns };
-    source->in_damage = source->damaged = true;
+    source->in_damage = true;
     source->damage_end = source->offset;
+    source->marks_since_damage = 0;
 }
 
 /* What the skipped bytes held is unknown, but it lay between the marks around them. */
@@ -144,6 +145,7 @@ static void finish(struct native *source, uint32_t end_flags, const char *why_sh
     if (end_flags & END_ABRUPT)
         report_death(source, (struct death){ 0, source->last_ns }, end_flags);
     if (end_flags & END_INCOMPLETE) {
+        problem.from_ns = MIN_OF(source->base.horizon_ns, source->last_ns); /* whole up to the last mark */
         problem.kind = source->writer_gone ? EVLOG_TRUNCATED : EVLOG_RUNNING;
         reader_report(&source->base, problem, "the log stops at offset %" PRIu64 ", %.6f s into the run: %s",
                       source->offset, last_s, why_short);
@@ -236,6 +238,9 @@ static bool advance(struct source *base)
             uint64_t time_ns = part_get_mark(&head).time_ns & INT64_MAX;
             source->last_ns = MAX_OF(source->last_ns, time_ns);
             source->at_entry = offset == source->entry_offset;
+            /* A block may reach past the mark that follows it, so the next one bounds a damaged block. */
+            if (source->in_damage && source->marks_since_damage++ == 0)
+                continue;
             wake_streams(source, time_ns);
             return true;
         }
@@ -294,8 +299,11 @@ static bool read_header(struct native *source, uint64_t search, char error[EVLOG
     while (source->offset <= search && (found = peek_part(source, &part, &head)) != FOUND_END) {
         if (found == FOUND_PART && part.type == PART_HEADER && part_body_is_whole(&part, head.end))
             break;
+        if (found == FOUND_PART)
+            source->offset += part_size(&part);
+        else
+            skip_garbage(source);
         found = FOUND_GARBAGE;
-        skip_garbage(source);
     }
     if (found != FOUND_PART)
         return reader_refuse(error, path, "%s",

@@ -66,11 +66,12 @@ struct native {
     uint64_t entry_offset; /* of the checkpoint that reading began at, or 0 */
     bool at_entry;         /* it is the latest mark */
     bool mid_run;          /* streams do not start at position 0 */
-    bool damaged;
     bool writer_gone;
     bool in_damage; /* bytes were skipped since the last mark */
     struct evlog_problem damage;
     uint64_t damage_end;
+    uint64_t marks_since_damage;
+    uint64_t unpacked_bytes; /* held by all streams */
     uint64_t last_ns;
     struct native_stream **streams; /* by id */
     size_t stream_room;

@@ -41,7 +41,16 @@ static bool reserve(uint8_t **buffer, size_t *room, size_t size)
     return *buffer != NULL;
 }
 
-static bool unpack(struct native_stream *stream, const struct pending *block)
+static void release_unpacked(struct native_stream *stream)
+{
+    stream->source->unpacked_bytes -= stream->unpacked_room;
+    free(stream->unpacked);
+    stream->unpacked = NULL;
+    stream->unpacked_room = 0;
+}
+
+/* Returns the fault, or NULL. */
+static const char *unpack(struct native_stream *stream, const struct pending *block)
 {
     struct native *source = stream->source;
     const uint8_t *body = block->bytes;
@@ -50,12 +59,24 @@ static bool unpack(struct native_stream *stream, const struct pending *block)
         uint64_t offset = block->offset + FORMAT_FRAME_SIZE + block->part.head_size;
         if (!reserve(&source->packed, &source->packed_room, size) ||
             input_read_at(&source->base.input, offset, source->packed, size) != size)
-            return false;
+            return "a block cannot be read";
         body = source->packed;
     }
-    return part_body_is_whole(&block->part, body) && (source->zstd || (source->zstd = ZSTD_createDCtx())) &&
-           reserve(&stream->unpacked, &stream->unpacked_room, block_unpacked_size(&block->head)) &&
-           block_unpack(source->zstd, &block->head, body, size, stream->unpacked);
+    if (!part_body_is_whole(&block->part, body))
+        return "a block fails its check";
+    size_t unpacked_size = block_unpacked_size(&block->head);
+    if (unpacked_size >= stream->unpacked_room) {
+        release_unpacked(stream);
+        if (source->unpacked_bytes + unpacked_size > FORMAT_MAX_OPEN_BYTES)
+            return "the blocks of one moment are past the limit of 2 GiB";
+        reserve(&stream->unpacked, &stream->unpacked_room, unpacked_size);
+        source->unpacked_bytes += stream->unpacked_room;
+    }
+    if (!stream->unpacked || (!source->zstd && !(source->zstd = ZSTD_createDCtx())))
+        return "out of memory";
+    return block_unpack(source->zstd, &block->head, body, size, stream->unpacked)
+               ? NULL
+               : "a block does not decompress";
 }
 
 static bool define(struct native_stream *stream, const evlog_event *event)
@@ -169,7 +190,6 @@ static void report_block(struct native_stream *stream, const struct pending *blo
     else if (stream->role == ROLE_EVENTS)
         snprintf(lost, sizeof lost, stream->cap == EVT_NO_CAP ? "global events" : "events of cap %u",
                  stream->cap);
-    stream->source->damaged = true;
     reader_report(&stream->source->base, problem,
                   "damage at offset %" PRIu64 " (%s): %s from %.9f s to %.9f s are lost", block->offset,
                   fault, lost, (double)problem.from_ns / 1e9, (double)problem.to_ns / 1e9);
@@ -180,8 +200,10 @@ static void open_block(struct native_stream *stream)
 {
     struct pending *block = stream->current = stream->first;
     stream->first = block->next;
-    if (block->form != PENDING_GAP && block->form != PENDING_UNPACKED && !unpack(stream, block)) {
-        report_block(stream, block, "a block fails its check");
+    const char *fault =
+        block->form == PENDING_GAP || block->form == PENDING_UNPACKED ? NULL : unpack(stream, block);
+    if (fault) {
+        report_block(stream, block, fault);
         block->form = PENDING_GAP;
     }
     if (block->form == PENDING_GAP)
@@ -256,10 +278,8 @@ static bool refill(struct stream *base)
     }
     /* Many streams are idle at any time, and need not hold memory meanwhile. */
     free(stream->run);
-    free(stream->unpacked);
     stream->run = NULL;
-    stream->unpacked = NULL;
-    stream->unpacked_room = 0;
+    release_unpacked(stream);
     return false;
 }
 
@@ -335,7 +355,7 @@ static void note_missing(struct native_stream *stream, const struct pending *blo
         if (stream->role == ROLE_EVENTS)
             source->base.reader->lost_events += head->lost - stream->lost;
         enqueue_gap(stream, from_ns, head->base_ns, head->lost - stream->lost);
-    } else if (head->position > stream->position && !first_met && !source->damaged) {
+    } else if (head->position > stream->position && !first_met) {
         struct pending absent = { .head = { .base_ns = stream->last_ns, .last_ns = head->base_ns },
                                   .part = block->part,
                                   .offset = block->offset };

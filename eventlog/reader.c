@@ -10,10 +10,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <zstd.h>
 
 enum {
-    NEXT_BATCH_SIZE = 2 * EVLOG_MIN_BATCH
+    NEXT_BATCH_SIZE = 2 * EVLOG_MIN_BATCH,
+    FOLLOW_POLL_US = 20000,
+    SNIFFED = 32
 };
 
 __attribute__((format(printf, 3, 0))) static void describe(char out[EVLOG_ERROR_SIZE], const char *path,
@@ -175,20 +178,32 @@ static bool starts_with(struct cursor start, const char *magic, size_t size)
     return bytes && memcmp(bytes, magic, size) == 0;
 }
 
+static bool is_compressed(struct cursor start)
+{
+    uint64_t magic = cursor_le(&start, 4);
+    return magic == ZSTD_MAGICNUMBER || (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START;
+}
+
+static bool may_be_log(struct cursor start)
+{
+    return start.end - start.at < SNIFFED || ghc_recognise(start) || lines_recognise(start) ||
+           starts_with(start, FORMAT_MAGIC, FORMAT_MAGIC_SIZE);
+}
+
 static bool open_by_format(evlog_reader *reader, struct input *input, char error[EVLOG_ERROR_SIZE])
 {
-    enum {
-        SNIFFED = 32
-    };
     struct cursor start = input_peek(input, 0, SNIFFED);
-    struct cursor magic = start;
-    bool compressed = cursor_le(&magic, 4) == ZSTD_MAGICNUMBER;
-    if (compressed || (ghc_recognise(start) && !input->seekable)) {
-        const char *fault = input_spool(input, compressed);
+    if (is_compressed(start) || (ghc_recognise(start) && !input->seekable)) {
+        const char *fault = input_spool(input, is_compressed(start) ? may_be_log : NULL);
         if (fault)
             return reader_refuse(error, input->path, "cannot copy it to a temporary file: %s", fault);
         start = input_peek(input, 0, SNIFFED);
     }
+    if (input->compression_fault && start.at == start.end)
+        return reader_refuse(error, input->path, "it does not decompress: %s", input->compression_fault);
+    if (starts_with(start, "\037\213", 2) || starts_with(start, "\3757zXZ", 5))
+        return reader_refuse(error, input->path,
+                             "only zstd is read directly: decompress it into a pipe, and read '-'");
     if (input->error)
         return reader_refuse(error, input->path, "%s", strerror(input->error));
     if (start.at == start.end)
@@ -246,6 +261,7 @@ evlog_reader *evlog_open(const char *const *paths, size_t count, const struct ev
         reader->options = *options;
     for (size_t i = 0; reader && i < count; i++) {
         struct input input;
+        size_t source = reader->source_count;
         bool opened = input_open(&input, paths[i]) ? open_by_format(reader, &input, error)
                                                    : reader_refuse(error, paths[i], "%s", strerror(errno));
         input_close(&input);
@@ -253,6 +269,10 @@ evlog_reader *evlog_open(const char *const *paths, size_t count, const struct ev
             evlog_close(reader);
             return NULL;
         }
+        const char *fault = reader->sources[source]->input.compression_fault;
+        if (fault)
+            reader_report(reader->sources[source], (struct evlog_problem){ EVLOG_DAMAGED, .cap = EVT_NO_CAP },
+                          "its compression is damaged (%s), so events may be missing or wrong", fault);
     }
     if (reader) {
         reader->text = (struct text_context){ symbol_of, reader, reader->process_count > 1 };
@@ -291,6 +311,8 @@ const evlog_event *evlog_next(evlog_reader *reader)
         if (reader->batch_at == reader->batch_size) {
             reader->batch_size = evlog_read(reader, reader->batch, NEXT_BATCH_SIZE) / 8;
             reader->batch_at = 0;
+            if (reader->batch_size == 0 && !reader->at_end)
+                usleep(FOLLOW_POLL_US);
             continue;
         }
         const evlog_event *event = (const evlog_event *)(reader->batch + reader->batch_at);

@@ -36,7 +36,8 @@ enum {
     FORMAT_MAX_RECORD = EVT_MAX_TEXT + (EVT_MAX_FIELDS + 1) * EVT_VARINT_MAX
 };
 
-#define FORMAT_UNIT_RATE (UINT64_C(1) << 32) /* one nanosecond a tick */
+#define FORMAT_MAX_OPEN_BYTES (UINT64_C(2) << 30) /* unpacked, of the blocks that overlap in time */
+#define FORMAT_UNIT_RATE (UINT64_C(1) << 32)      /* one nanosecond a tick */
 
 enum part_type {
     PART_HEADER = 1,
