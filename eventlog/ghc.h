@@ -59,7 +59,8 @@ struct ghc_stream {
     uint64_t *run;
     uint64_t *unsorted_end; /* events between base.end and here wait for any that are stamped earlier */
     uint64_t last_ns;
-    bool primed; /* the run was decoded at opening, and not yet handed over */
+    bool has_gap; /* damage was skipped since the last event */
+    bool primed;  /* the run was decoded at opening, and not yet handed over */
 };
 
 struct ghc {

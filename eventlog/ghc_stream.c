@@ -122,6 +122,7 @@ static size_t load_event(struct ghc_stream *stream)
         }
         if (size > 0 && size <= left && ghc_be(stream->at, 2) != GHC_BLOCK_MARKER)
             return size;
+        stream->has_gap |= left > 0;
         if (left > 0)
             reader_report(source,
                           (struct evlog_problem){ EVLOG_DAMAGED, stream->base.process, stream->cap,
@@ -179,12 +180,25 @@ static inline int decode_plain(struct ghc_stream *stream, int count, uint64_t **
     return count;
 }
 
+static uint64_t *put_gap(struct ghc_stream *stream, uint64_t *out, uint64_t next_ns)
+{
+    evlog_reader *reader = stream->source->base.reader;
+    int type = reader_add_type(reader, &schema_builtin[EVT_KIND_gap]);
+    stream->has_gap = false;
+    if (type < 0)
+        return out;
+    return reader_put_gap(reader, out, (uint16_t)type, stream->base.lane, stream->last_ns,
+                          (struct evlog_fields_gap){ .until_ns = MAX_OF(next_ns, stream->last_ns) });
+}
+
 /* Decodes a group of events at `out`, and returns their end: `out` itself at the stream's end. */
 static uint64_t *decode_group(struct ghc_stream *stream, uint64_t *out, bool *disordered)
 {
     for (int left = GROUP; stream->extent_at < stream->extent_count && out < stream->run + RUN_LIMIT;) {
         left = decode_plain(stream, left, &out, disordered);
         size_t size = left > 0 ? load_event(stream) : 0;
+        if (stream->has_gap)
+            out = put_gap(stream, out, size ? ghc_be(stream->at + 2, 8) & INT64_MAX : 0);
         if (size == 0)
             break;
         evlog_event *event = (evlog_event *)out;

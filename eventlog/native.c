@@ -244,8 +244,12 @@ static bool advance(struct source *base)
             wake_streams(source, time_ns);
             return true;
         }
-        if (part_holds_records(&part) ? !take_block(source, &part, head, offset)
-                                      : !part_body_is_whole(&part, head.end))
+        if (part.type == PART_HEADER && !part_body_is_whole(&part, head.end))
+            reader_report(base, (struct evlog_problem){ EVLOG_DAMAGED, .cap = EVT_NO_CAP, .offset = offset },
+                          "damage in the header's spare copy at offset %" PRIu64 "; no event is affected",
+                          offset);
+        else if (part_holds_records(&part) ? !take_block(source, &part, head, offset)
+                                           : !part_body_is_whole(&part, head.end))
             note_damage(source, offset);
     }
     wake_streams(source, source->last_ns);

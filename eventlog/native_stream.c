@@ -184,7 +184,7 @@ static void report_block(struct native_stream *stream, const struct pending *blo
 {
     struct evlog_problem problem = { EVLOG_DAMAGED,       stream->base.process, stream->cap, block->offset,
                                      block->head.base_ns, block->head.last_ns,  0,           "" };
-    char lost[32] = "names";
+    char lost[32] = "copies of names";
     if (block->part.type == PART_TABLE)
         strcpy(lost, stream->role == ROLE_EVENTS ? "events" : "restated states");
     else if (stream->role == ROLE_EVENTS)
@@ -225,15 +225,9 @@ static void open_block(struct native_stream *stream)
 
 static uint64_t *put_gap(const struct native_stream *stream, const struct pending *gap)
 {
-    evlog_event *event = (evlog_event *)stream->run;
-    record_begin(event, stream->source->base.reader->types[stream->source->gap_type]);
-    event->time_ns = gap->head.base_ns;
-    event->lane = stream->base.lane;
-    event->type = stream->source->gap_type;
-    event->flags = EVLOG_NOT_EVENT;
-    *(struct evlog_fields_gap *)event->field =
-        (struct evlog_fields_gap){ .until_ns = gap->head.last_ns, .events = gap->missing };
-    return stream->run + event->words;
+    return reader_put_gap(stream->source->base.reader, stream->run, stream->source->gap_type,
+                          stream->base.lane, gap->head.base_ns,
+                          (struct evlog_fields_gap){ .until_ns = gap->head.last_ns, .events = gap->missing });
 }
 
 /* Takes one step through the current block, leaving what it yields in `next` and `end`. */
@@ -376,7 +370,8 @@ void native_stream_add(struct native_stream *stream, struct pending *block)
         stream->last_ns = head.last_ns;
         stream->source->last_ns = MAX_OF(stream->source->last_ns, head.last_ns);
     }
-    if (repeats || head.slots == 0)
+    /* Definitions are written twice, and either copy may be the whole one. */
+    if ((repeats && stream->role != ROLE_DEFINITIONS) || head.slots == 0)
         free(block);
     else
         enqueue(stream, block);

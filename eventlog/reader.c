@@ -3,6 +3,7 @@
 
 #include "escape.h"
 #include "header.h"
+#include "record.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -55,6 +56,16 @@ void reader_report(struct source *source, struct evlog_problem problem, const ch
     describe(problem.message, source->input.path, format, arguments);
     va_end(arguments);
     reader->problems[reader->problem_count - 1] = problem;
+}
+
+uint64_t *reader_put_gap(const evlog_reader *reader, uint64_t *out, uint16_t type, uint16_t lane,
+                         uint64_t from_ns, struct evlog_fields_gap fields)
+{
+    evlog_event *event = (evlog_event *)out;
+    *event = (evlog_event){ .time_ns = from_ns, .lane = lane, .type = type, .flags = EVLOG_NOT_EVENT };
+    record_begin(event, reader->types[type]);
+    memcpy(event->field, &fields, sizeof fields);
+    return out + event->words;
 }
 
 void reader_note_gap(struct source *source, const evlog_event *event)

@@ -109,6 +109,9 @@ int reader_add_process(evlog_reader *reader, const struct evlog_process *info);
 void reader_report(struct source *source, struct evlog_problem problem, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* Writes a gap record of `type` at `out`, and returns its end. */
+uint64_t *reader_put_gap(const evlog_reader *reader, uint64_t *out, uint16_t type, uint16_t lane,
+                         uint64_t from_ns, struct evlog_fields_gap fields);
 /* Counts a gap that the log itself holds. Those of one capability make one problem. */
 void reader_note_gap(struct source *source, const evlog_event *gap);
 

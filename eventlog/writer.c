@@ -11,7 +11,8 @@
 #include <sys/random.h>
 
 enum {
-    BUSY_RECORDS = 4096
+    BUSY_RECORDS = 4096,
+    CHARGE_PER_DEFINITION = 8192
 };
 
 struct written_process {
@@ -24,7 +25,9 @@ struct evlog_writer {
     FILE *file;
     int error;
     uint64_t offset;
-    size_t charge;
+    size_t charge; /* a bound on the unpacked size of the tables being filled */
+    uint64_t charge_since_forgetting;
+    uint64_t definitions;
     uint64_t last_ns;
     bool restating;
     struct evlog_symbols symbols;
@@ -86,16 +89,25 @@ static void forget_symbols(evlog_writer *writer)
         free(writer->processes[i].defined);
         writer->processes[i].defined = NULL;
     }
+    writer->definitions = writer->charge_since_forgetting = 0;
+}
+
+static void end_tables(evlog_writer *writer, uint64_t next_ns)
+{
+    writer->charge_since_forgetting += writer->charge;
+    put_tables(writer);
+    if (!writer->restating)
+        put_mark(writer, (struct mark){ next_ns, 0 });
+    /* Where it costs little, each table defines its own symbols, and so survives damage to the others. */
+    if (writer->charge_since_forgetting >= CHARGE_PER_DEFINITION * writer->definitions)
+        forget_symbols(writer);
 }
 
 static void append(evlog_writer *writer, const struct evlog_type *type, struct evlog_lane lane,
                    const evlog_event *event)
 {
-    if (writer->charge > FORMAT_MAX_DATA - TABLE_MAX_GROWTH) {
-        put_tables(writer);
-        if (!writer->restating)
-            put_mark(writer, (struct mark){ event->time_ns, 0 });
-    }
+    if (writer->charge > FORMAT_MAX_DATA - TABLE_MAX_GROWTH)
+        end_tables(writer, event->time_ns);
     size_t charge = table_append(&writer->processes[lane.process].table, type, lane.cap, event);
     if (charge == 0)
         fail(writer, ENOMEM);
@@ -129,6 +141,7 @@ static void define_symbol(evlog_writer *writer, uint16_t process, uint64_t id, u
     record_begin(event, writer->builtin[EVT_KIND_define_symbol]);
     struct evlog_fields_define_symbol *fields = (struct evlog_fields_define_symbol *)event->field;
     size_t room = EVT_MAX_TEXT;
+    writer->definitions++;
     fields->symbol = own_id;
     fields->name = add_text(event, symbol->name, &room);
     fields->owner = add_text(event, symbol->owner, &room);
@@ -145,6 +158,9 @@ bool evlog_write(evlog_writer *writer, const struct evlog_type *type, struct evl
         fail(writer, EINVAL);
     if (writer->error)
         return false;
+    /* Early, so that a record and the definitions for it share a table. */
+    if (writer->charge > FORMAT_MAX_DATA - 2 * TABLE_MAX_GROWTH)
+        end_tables(writer, event->time_ns);
     for (uint32_t slot = 0; slot < type->field_count; slot++)
         if (type->fields[slot].type == EVT_FIELD_symbol && event->field[slot] && writer->symbols.find)
             define_symbol(writer, lane.process, event->field[slot], event->time_ns);

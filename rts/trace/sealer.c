@@ -47,6 +47,9 @@ static bool write_block(struct sealer *sealer, struct block_head head, const uin
         sealer->log.is_broken ? 0 : block_pack(sealer->zstd, &head, sealer->planes, data, sealer->out);
     if (size == 0 || !logfile_write(&sealer->log, sealer->out, size, reserve))
         return false;
+    /* Other blocks depend on definitions, so damage to one copy must not cost them. */
+    if (stream->role == ROLE_DEFINITIONS && head.slots > 0)
+        logfile_write(&sealer->log, sealer->out, size, reserve);
     stream->reported = stream->earlier + head.lost;
     sealer->event_bytes += stream->role == ROLE_EVENTS && head.slots > 0 ? size : 0;
     return true;
