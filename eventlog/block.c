@@ -82,7 +82,8 @@ bool block_parse_head(struct cursor *in, struct block_head *head)
     head->rate = cursor_le(in, 8);
     return !in->failed && role < ROLE_LIMIT && head->slots <= FORMAT_MAX_SLOTS &&
            head->data_size <= FORMAT_MAX_DATA && (head->cap < FORMAT_MAX_CAPS || head->cap == EVT_NO_CAP) &&
-           head->base_ns <= head->last_ns && head->last_ns <= INT64_MAX;
+           (head->slots > 0 || head->data_size == 0) && head->base_ns <= head->last_ns &&
+           head->last_ns <= INT64_MAX;
 }
 
 bool block_unpack(ZSTD_DCtx *zstd, const struct block_head *head, const uint8_t *body, size_t size,

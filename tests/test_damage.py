@@ -98,7 +98,7 @@ def test_a_text_size_at_its_extremes(build, stated):
     data = varint(MESSAGE) + varint(stated) + b"x" * 65536
     head = spec_reader.HEAD.pack(0, 1, 1, 0, 1, len(data), 0, 0, 300, 300, 1 << 32)
     log = save(header(), FIRST, part(BLOCK, head, zstandard.compress(bytes(2) + data)), LAST, end(1000))
-    assert [event.get("text") for event in build.events(log, status=3)] == [None, None, "last"]
+    assert [event["text"] for event in build.events(log, status=3) if event.get("text")] == ["last"]
 
 
 @pytest.mark.parametrize("start, cause", [

@@ -159,7 +159,8 @@ static void explain_absence(const struct reading *reading)
         !reading->if_empty)
         results_note(reading->results, "the log has no %s events; record them with +RTS -l%c.", word,
                      word[0]);
-    else if (lacking && reading->model->classes_are_stated)
+    else if (lacking && reading->model->classes_are_stated &&
+             !((const struct process *)reading->model->processes->pdata[0])->is_ghc)
         results_note(reading->results, "the log has no %s events; record them with +trace=default,%s.", word,
                      word);
     else if (!has_rows && reading->if_empty)

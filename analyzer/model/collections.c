@@ -103,7 +103,8 @@ static void apply_allocated(struct model *model, struct lane *lane, const evlog_
     if (is_event || !lane->allocated_is_known)
         lane->allocated = total;
     lane->allocated_is_known = true;
-    lane->process->last_allocated_ns = model->now_ns;
+    if (is_event || total > 0)
+        lane->process->last_allocated_ns = model->now_ns;
 }
 
 void collections_apply(struct model *model, struct lane *lane, const evlog_event *event)
