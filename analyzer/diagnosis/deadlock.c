@@ -55,6 +55,7 @@ struct deadlock {
     uint64_t cycles;
     uint64_t eldest_finished_ns; /* the earliest birth among finished threads */
     bool has_eldest;             /* the oldest thread that waits is among them */
+    bool has_first;              /* so is one that is older than every thread that has finished */
     uint64_t eldest_id;
     size_t mark_at; /* in each thread: the search for a cycle that reached it */
 };
@@ -113,7 +114,8 @@ static GPtrArray *find_waiting(const struct model *model, unsigned reasons, bool
     return waiting;
 }
 
-/* A thread that is killed also runs with no wake-up, but then its killer has run since the collection. */
+/* A thread that is killed also runs with no wake-up, but then its killer has run since the collection. One
+ * that was abandoned does too, but then the rest of the program is at work. */
 static bool follows_collection(const struct model *model, const struct process *process)
 {
     const struct collection *collection = &process->collection;
@@ -122,19 +124,22 @@ static bool follows_collection(const struct model *model, const struct process *
         return false;
     for (guint key = 1; key < process->lanes->len; key++) {
         const struct lane *lane = process->lanes->pdata[key];
-        if (lane &&
-            (lane->thread || (lane->last_stop_ns > collection->end_ns &&
-                              !waits_for(model_find_thread(model, lane->last_thread), REASON(FOREIGN)))))
+        if (lane && (lane->thread || lane->queued > 0 ||
+                     (lane->last_stop_ns > collection->end_ns &&
+                      !waits_for(model_find_thread(model, lane->last_thread), REASON(FOREIGN)))))
             return false;
     }
     return true;
 }
 
-/* One thread left waiting on a channel that nobody uses any more is not a deadlock. */
+/* One thread left waiting on a channel that nobody uses is no deadlock, nor are several as the program exits.
+ */
 static bool is_proved(const struct deadlock *rule)
 {
-    return rule->proof != PROOF_NONE &&
-           (rule->proof != PROOF_COLLECTOR || rule->has_eldest || rule->count > 1);
+    if (rule->proof != PROOF_COLLECTOR)
+        return rule->proof != PROOF_NONE;
+    return rule->has_first ||
+           ((rule->has_eldest || rule->count > 1) && rule->to_ns >= rule->from_ns + SOON_NS);
 }
 
 static void on_wakeup(void *state, const struct model *model, const struct thread *thread,
@@ -162,6 +167,7 @@ static void on_unwoken(void *state, const struct model *model, const struct thre
             return;
         rule->proof = PROOF_COLLECTOR;
         rule->count = rule->from_ns = 0;
+        rule->has_eldest = false;
         rule->to_ns = process->collection.end_ns;
         rule->eldest_id = thread->id;
         bool is_all = false;
@@ -171,6 +177,8 @@ static void on_unwoken(void *state, const struct model *model, const struct thre
     }
     add_waiter(rule, thread, thread->holder ? model_find_thread(model, thread->holder) : NULL);
     rule->has_eldest |= thread->id == rule->eldest_id;
+    rule->has_first |=
+        thread->id == rule->eldest_id && thread->created && thread->born_ns < rule->eldest_finished_ns;
 }
 
 /* A lock may have been handed on since a wait began. The waiter that came last knows best who holds it. */
@@ -212,7 +220,8 @@ static void take_cycle(struct deadlock *rule, const struct model *model, GHashTa
     do {
         closed_ns = MAX(closed_ns, thread->since_ns);
         is_selected |= thread->selected;
-        if (thread->since_ns < thread->lane->process->gap_until_ns && model->now_ns < closed_ns + LASTING_NS)
+        /* Its wake-up may be among the events that were lost. */
+        if (thread->since_ns < thread->lane->process->gap_until_ns)
             return;
         thread = holder_of(rule, model, latest, thread);
     } while (thread != first);
@@ -276,10 +285,11 @@ static void on_end(void *state, const struct model *model)
     find_cycles(rule, model, waiting, latest, is_all);
     if (rule->proof != PROOF_CYCLE && is_all && hangs(rule, model, waiting)) {
         rule->proof = PROOF_SILENCE;
+        rule->count = rule->from_ns = 0;
         for (guint i = 0; i < waiting->len; i++)
             add_waiter(rule, waiting->pdata[i], holder_of(rule, model, latest, waiting->pdata[i]));
     }
-    rule->to_ns = model->now_ns;
+    rule->to_ns = rule->proof == PROOF_COLLECTOR ? rule->to_ns : model->now_ns;
 }
 
 /* Several threads or locks may bear one label, and a cycle must tell them apart. */

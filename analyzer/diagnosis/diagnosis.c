@@ -135,10 +135,10 @@ static void sample(void *state, const struct model *model)
         struct sampled *last = MODEL_DATA(struct sampled, lane, diagnosis->sampled_at);
         uint64_t idle_ns = grown(&last->idle_ns, model_lane_ns(model, lane, LANE_IDLE));
         uint64_t paused_ns = grown(&last->paused_ns, model_paused_ns(lane->process, model->now_ns));
-        uint64_t gc_ns = grown(&last->gc_ns, model_lane_ns(model, lane, LANE_GC));
-        uint64_t sat_out_ns = paused_ns - MIN(paused_ns, gc_ns);
+        /* One that has no work may also be slow to leave a collection that is over. */
+        idle_ns += grown(&last->gc_ns, model_lane_ns(model, lane, LANE_GC));
         running_ns += grown(&last->running_ns, model_lane_ns(model, lane, LANE_RUNNING));
-        spare_ns += idle_ns - MIN(idle_ns, sat_out_ns);
+        spare_ns += idle_ns - MIN(idle_ns, paused_ns);
     }
     series_share(&diagnosis->running, diagnosis->sampled_ns, model->now_ns, running_ns);
     series_share(&diagnosis->spare, diagnosis->sampled_ns, model->now_ns, spare_ns);
@@ -204,10 +204,8 @@ static void note_missing_classes(const struct inquest *inquest)
             continue;
         g_autofree char *flag = is_ghc ? g_strdup_printf("+RTS -l%c", needs[i].word[0])
                                        : g_strdup_printf("+trace=default,%s", needs[i].word);
-        g_ptr_array_add(
-            inquest->notes,
-            g_strdup_printf("the log has no %s events, so %s cannot be seen; record them with %s.",
-                            needs[i].word, needs[i].hides, flag));
+        inquest_note(inquest, "the log has no %s events, so %s cannot be seen; record them with %s.",
+                     needs[i].word, needs[i].hides, flag);
     }
 }
 

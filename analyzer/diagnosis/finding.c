@@ -27,6 +27,14 @@ void finding_name_threads(struct finding *finding, const struct model *model, st
     finding->more_threads = named == THREADS_NAMED ? suspects->seen - named : 0;
 }
 
+void inquest_note(const struct inquest *inquest, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_ptr_array_add(inquest->notes, g_strdup_vprintf(format, arguments));
+    va_end(arguments);
+}
+
 /* Outwards to round times, which are easier to read in a command. */
 static void set_window(struct finding *finding, uint64_t from_ns, uint64_t to_ns)
 {

@@ -58,11 +58,10 @@ static void conclude(void *state, struct inquest *inquest)
 
     if (inquest->runtime == RUNTIME_GHC && !froze &&
         count <= inquest->model->event_count / GHC_EVENTS_PER_WRITE) {
-        g_ptr_array_add(
-            inquest->notes,
-            g_strdup_printf("collections waited %s for threads to stop, but so large a log stalls them "
-                            "as GHC writes it; record less to tell.",
-                            units_ns(loss_total_ns(&loss)).text));
+        inquest_note(inquest,
+                     "collections waited %s for threads to stop, but so large a log stalls them "
+                     "as GHC writes it; record less to tell.",
+                     units_ns(loss_total_ns(&loss)).text);
         return;
     }
 

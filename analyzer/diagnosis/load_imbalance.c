@@ -103,7 +103,7 @@ static void sample_process(struct imbalance *rule, const struct model *model, co
         const struct lane *lane = process->lanes->pdata[key];
         if (!lane || !lane->selected)
             continue;
-        idle += lane->state == LANE_IDLE && lane->queued == 0;
+        idle += (lane->state == LANE_IDLE || lane->state == LANE_GC) && lane->queued == 0;
         if (lane->state != LANE_RUNNING || !lane->thread)
             continue;
         queued += lane->queued - (lane->queued > 0 && model->now_ns - lane->since_ns < SETTLED_NS);
@@ -237,10 +237,14 @@ static void conclude(void *state, struct inquest *inquest)
         straggling = loss_from_idling(inquest, &rule->straggling);
     struct loss loss = queueing;
     loss_add(&loss, &straggling, 1);
-    if (!loss_matters(inquest, &loss, SHARE)) {
+    loss_add(&loss, &inquest->machine, -1);
+    /* Where threads move all the time, a short queue only shows how long an idle capability takes to wake. */
+    bool balances = inquest->model->totals.migrations > 1 + rule->queueing_ns / MS;
+    bool queues = loss_total_ns(&queueing) >= loss_total_ns(&straggling);
+    if (!loss_matters(inquest, &loss, balances && queues ? 2 * SHARE : SHARE)) {
         if (inquest->model->processes->len > 1 && !inquest->model->is_filtered)
             judge_processes(inquest);
-    } else if (loss_total_ns(&queueing) >= loss_total_ns(&straggling)) {
+    } else if (queues) {
         report_queueing(rule, inquest, &loss);
     } else {
         report_straggling(rule, inquest, &loss);

@@ -8,6 +8,7 @@
 #include "diagnosis/rule.h"
 
 #define SHARE 0.1
+#define REAL_WORK_NS (20 * US)
 
 enum {
     LEAST_LAP = 3,
@@ -18,6 +19,7 @@ enum {
 struct runner {
     uint64_t waited_ns;
     uint64_t queued_ns; /* when its latest wait began */
+    uint64_t woken_ns;  /* and ended */
     uint32_t chain;     /* of its latest turn */
     uint32_t place;     /* in that chain */
     uint32_t best_place;
@@ -40,6 +42,7 @@ struct convoy {
     uint64_t turns;
     uint64_t waited_ns;
     uint64_t longest_ns;
+    uint64_t alternating_ns;
     struct series waiting;
     struct top waiters;
     struct lock *locks; /* by a hash of the object; of two that collide, the one with more waiting stays */
@@ -88,34 +91,61 @@ static void count_named(struct convoy *convoy, const struct thread *thread, cons
     lock->longest_turn_ns = MAX(lock->longest_turn_ns, turn_ns);
 }
 
-static void on_wakeup(void *state, const struct model *model, const struct thread *thread,
-                      const struct interval *wait)
+/* Whether two threads have just done like amounts of real work, each while the other waited. */
+static bool alternates(const struct runner *runner, const struct runner *giver, const struct interval *wait)
 {
-    struct convoy *convoy = state;
-    struct runner *runner = MODEL_DATA(struct runner, thread, convoy->runner_at);
-    if (thread->reason == EVT_STOP_LOCK) {
-        count_named(convoy, thread, wait);
-        count_turn(convoy, runner, wait);
-        return;
-    }
-    const struct thread *waker = waker_of(model, thread);
-    struct runner *giver = waker ? MODEL_DATA(struct runner, waker, convoy->runner_at) : NULL;
-    runner->giver = (uint32_t)thread->waker;
-    runner->queued_ns = wait->begin_ns;
-    if (!giver || giver->giver == 0 || giver->giver == (uint32_t)thread->id) {
-        runner->chain = ++convoy->chains;
-        runner->place = 1;
-        return;
-    }
+    uint64_t turn_ns = wait->end_ns - giver->woken_ns;
+    uint64_t before_ns = giver->woken_ns - runner->woken_ns;
+    return turn_ns >= REAL_WORK_NS && wait->begin_ns < giver->woken_ns + turn_ns / 4 &&
+           MAX(turn_ns, before_ns) / 4 < MIN(turn_ns, before_ns);
+}
+
+static void pass_baton(struct convoy *convoy, struct runner *giver, struct runner *runner,
+                       const struct interval *wait)
+{
     uint32_t place = giver->place + 1;
     bool laps = runner->chain == giver->chain && place >= runner->place + LEAST_LAP;
     /* A newcomer has no lap yet, but an MVar serves its waiters in order. */
-    if (laps || (place >= runner->best_place + LEAST_LAP && runner->queued_ns >= giver->queued_ns))
+    if (laps || (place >= runner->best_place + LEAST_LAP && wait->begin_ns >= giver->queued_ns))
         count_turn(convoy, runner, wait);
     giver->giver = 0;
     runner->chain = giver->chain;
     runner->place = place;
     runner->best_place = MAX(runner->best_place, place);
+}
+
+static void on_wakeup(void *state, const struct model *model, const struct thread *thread,
+                      const struct interval *wait)
+{
+    struct convoy *convoy = state;
+    struct runner *runner = MODEL_DATA(struct runner, thread, convoy->runner_at);
+    if (G_UNLIKELY(thread->reason != EVT_STOP_MVAR)) {
+        if (thread->reason == EVT_STOP_LOCK) {
+            count_named(convoy, thread, wait);
+            count_turn(convoy, runner, wait);
+        }
+        /* One that waits for something else with the baton is a consumer at the head of a channel. */
+        runner->giver = 0;
+        return;
+    }
+    const struct thread *waker = waker_of(model, thread);
+    struct runner *giver = waker ? MODEL_DATA(struct runner, waker, convoy->runner_at) : NULL;
+    bool has_baton = giver && giver->giver != 0;
+    /* Timers and I/O come through a thread just back from a foreign call, and the sleeper keeps what it has.
+     */
+    if (!has_baton && waker && waker->reason == EVT_STOP_FOREIGN)
+        return;
+    if (has_baton && giver->giver != (uint32_t)thread->id) {
+        pass_baton(convoy, giver, runner, wait);
+    } else {
+        if (has_baton && alternates(runner, giver, wait))
+            convoy->alternating_ns += wait->end_ns - giver->woken_ns;
+        runner->chain = ++convoy->chains;
+        runner->place = 1;
+    }
+    runner->giver = (uint32_t)thread->waker;
+    runner->queued_ns = wait->begin_ns;
+    runner->woken_ns = wait->end_ns;
 }
 
 /* An OS thread may take its lock with no wake-up logged. */
@@ -167,42 +197,55 @@ static void describe(const struct convoy *convoy, const struct inquest *inquest,
     finding->sentence = g_string_free(sentence, false);
 }
 
+static void report(struct convoy *convoy, struct inquest *inquest, const GArray *locks,
+                   const struct loss *loss)
+{
+    struct finding *finding = finding_add(inquest, "lock-convoy", loss);
+    loss_claim_idling(inquest, &convoy->waiting);
+    finding_name_threads(finding, inquest->model, &convoy->waiters);
+    describe(convoy, inquest, locks, finding);
+    finding_figure(finding, "waits", "waits", UNIT_COUNT, value_whole(convoy->turns));
+    finding_figure(finding, "waited_ns", "waited in all", UNIT_NS, value_whole(convoy->waited_ns));
+    finding_figure(finding, "longest_wait_ns", "longest wait", UNIT_NS, value_whole(convoy->longest_ns));
+    finding_figure(finding, "mean_queue", "threads waiting, on average", UNIT_RATIO,
+                   value_ratio(convoy->waited_ns, inquest->elapsed_ns));
+    finding_figure(finding, "parallelism", "threads running, on average", UNIT_RATIO,
+                   value_ratio(inquest->model->totals.activity_ns[ACTIVITY_RUNNING], inquest->elapsed_ns));
+    finding->advice =
+        g_strdup(inquest->runtime == RUNTIME_GHC
+                     ? "Hold the MVar for less: compute and force the result before modifyMVar, split "
+                       "the state over "
+                       "several MVars, or use atomicModifyIORef' for a small update."
+                     : "Hold the lock for less: move computing and I/O out of the critical section, "
+                       "split the data over "
+                       "several locks, or let each thread work on its own copy and merge at the end.");
+    inquest->explained |= 1 << ACTIVITY_BLOCKED;
+}
+
 static void conclude(void *state, struct inquest *inquest)
 {
     struct convoy *convoy = state;
+    const uint64_t *blocks = inquest->model->totals.blocks;
     struct loss loss = loss_from_idling(inquest, &convoy->waiting);
     struct top locks = rank_locks(convoy);
     /* Once through a long pipeline, each of its threads has had one turn. */
     bool goes_round = convoy->locks ? locks.items->len > 0 : convoy->turns >= LEAST_UNNAMED_TURNS;
-    if (goes_round && loss_matters(inquest, &loss, SHARE)) {
-        struct finding *finding = finding_add(inquest, "lock-convoy", &loss);
-        loss_claim_idling(inquest, &convoy->waiting);
-        finding_name_threads(finding, inquest->model, &convoy->waiters);
-        describe(convoy, inquest, locks.items, finding);
-        finding_figure(finding, "waits", "waits", UNIT_COUNT, value_whole(convoy->turns));
-        finding_figure(finding, "waited_ns", "waited in all", UNIT_NS, value_whole(convoy->waited_ns));
-        finding_figure(finding, "longest_wait_ns", "longest wait", UNIT_NS, value_whole(convoy->longest_ns));
-        finding_figure(finding, "mean_queue", "threads waiting, on average", UNIT_RATIO,
-                       value_ratio(convoy->waited_ns, inquest->elapsed_ns));
-        finding_figure(
-            finding, "parallelism", "threads running, on average", UNIT_RATIO,
-            value_ratio(inquest->model->totals.activity_ns[ACTIVITY_RUNNING], inquest->elapsed_ns));
-        finding->advice =
-            g_strdup(inquest->runtime == RUNTIME_GHC
-                         ? "Hold the MVar for less: compute and force the result before modifyMVar, split "
-                           "the state over "
-                           "several MVars, or use atomicModifyIORef' for a small update."
-                         : "Hold the lock for less: move computing and I/O out of the critical section, "
-                           "split the data over "
-                           "several locks, or let each thread work on its own copy and merge at the end.");
-        inquest->explained |= 1 << ACTIVITY_BLOCKED;
-    } else if (goes_round && convoy->waited_ns > inquest->elapsed_ns) {
-        g_ptr_array_add(
-            inquest->notes,
-            g_strdup_printf("threads queued for locks for %s in all. No capability was idle meanwhile, so "
-                            "that cost little, but it would limit a run on more of them.",
-                            units_ns(convoy->waited_ns).text));
-    }
+    /* Producers and consumers are bound to meet at their queue's lock. */
+    bool guards_a_queue = blocks[EVT_STOP_CONDITION] > convoy->turns / 2;
+    if (goes_round && loss_matters(inquest, &loss, guards_a_queue ? 3 * SHARE : SHARE))
+        report(convoy, inquest, locks.items, &loss);
+    else if (goes_round && convoy->waited_ns > inquest->elapsed_ns && !guards_a_queue)
+        inquest_note(
+            inquest,
+            "threads queued for locks for %s in all. Capabilities were seldom idle meanwhile, so that "
+            "cost little, but it would limit a run on more of them.",
+            units_ns(convoy->waited_ns).text);
+    else if (convoy->alternating_ns > inquest->elapsed_ns / 2)
+        inquest_note(
+            inquest,
+            "two threads took strict turns for %s. GHC does not log which MVar a thread waits on, so "
+            "they may be passing messages, or sharing a lock that they hold for all their work.",
+            units_ns(convoy->alternating_ns).text);
     top_release(&locks);
 }
 
@@ -218,7 +261,7 @@ const struct rule lock_convoy_rule = {
     .state_size = sizeof(struct convoy),
     .start = start,
     .on_begin = on_begin,
-    .reasons = REASON(LOCK) | REASON(MVAR),
+    .reasons = REASON(LOCK) | REASON(MVAR) | REASON(MVAR_READ) | REASON(STM),
     .on_wakeup = on_wakeup,
     .on_unwoken = on_unwoken,
     .on_thread_end = on_thread_end,

@@ -143,6 +143,7 @@ static void conclude(void *state, struct inquest *inquest)
     if (!loss_matters(inquest, &loss, SHARE))
         return;
 
+    inquest->machine = loss;
     struct finding *finding = finding_add(inquest, "machine-busy", &loss);
     finding->sentence =
         g_strdup_printf("The program had to wait for a processor: %s times a capability with work "

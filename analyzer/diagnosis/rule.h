@@ -55,7 +55,8 @@ struct inquest {
      */
     unsigned excused_octaves;
     struct loss excused_pauses;
-    unsigned explained; /* bits by enum activity: delays that some finding accounts for */
+    struct loss machine; /* all that it cost, which also leaves capabilities idle */
+    unsigned explained;  /* bits by enum activity: delays that some finding accounts for */
     GPtrArray *findings;
     GPtrArray *notes;
 };
@@ -140,6 +141,9 @@ struct suspect {
 /* The threads with the most weight; each is offered once. A weight of 0 is ignored. */
 struct top suspects_make(void);
 void suspects_offer(struct top *suspects, const struct thread *thread, uint64_t weight);
+
+/* What the log cannot settle, as a sentence that follows "Note: ". */
+void inquest_note(const struct inquest *inquest, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Adds a finding. Its window is the whole run's, or with a `loss` the worst of that. */
 struct finding *finding_add(struct inquest *inquest, const char *kind, const struct loss *loss);

@@ -252,9 +252,7 @@ static void conclude(void *state, struct inquest *inquest)
         reported++;
     }
     if (rule->overflowed)
-        g_ptr_array_add(
-            inquest->notes,
-            g_strdup_printf("only the first %d span names were searched for slow instances.", MAX_NAMES));
+        inquest_note(inquest, "only the first %d span names were searched for slow instances.", MAX_NAMES);
 }
 
 static void release(void *state)

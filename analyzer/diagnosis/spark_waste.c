@@ -99,6 +99,7 @@ static void conclude(void *state, struct inquest *inquest)
     /* Capabilities go hungry only while some thread has the work. */
     for (size_t slice = 0; slice < SLICES; slice++)
         hungry.ns[slice] *= MIN(1, inquest->running_ns[slice] * SLICES / (double)MAX(inquest->elapsed_ns, 1));
+    loss_add(&hungry, &inquest->machine, -1);
     struct loss loss = { 0 };
     loss_add(&loss, &making, (double)wasted / (double)total / parallelism);
     loss_add(&loss, &hungry, (double)wasted / (double)total);

@@ -1,8 +1,8 @@
 /* A commit wakes many transactions, and most of them only retry again.
  *
  * A wake-up was in vain if the thread ran very briefly, woke nobody and blocked in STM again. When the
- * committer is one of the waiters itself, they are taking turns, and their waits are work that could not run.
- * When it is not, they are consumers with nothing to do, and only the vain runs are lost.
+ * committer is one of that herd and worked before its commit, they are taking turns, and the others could
+ * have worked meanwhile. Otherwise they are consumers with nothing to do, and only the vain runs are lost.
  */
 #include "diagnosis/rule.h"
 
@@ -11,6 +11,7 @@
 
 struct transactor {
     uint64_t running_ns; /* its total at its last wake-up */
+    uint64_t woken_ns;
     uint32_t vain;
     uint16_t runs; /* likewise; the low bits */
     bool has_waited;
@@ -22,6 +23,7 @@ struct stm {
     uint64_t wakeups;
     uint64_t vain;
     uint64_t vain_ns;
+    uint64_t herd_ns; /* for which the herd ran */
     struct series waiting;
     struct series retrying;
     struct top waiters;
@@ -40,6 +42,19 @@ static void on_begin(void *state, const struct model *model)
     stm->waiting = stm->retrying = loss_series(model);
 }
 
+static bool is_of_herd(const struct thread *thread, const struct transactor *transactor)
+{
+    return transactor->vain > thread->wakeups / 4;
+}
+
+static uint64_t ran_since_woken_ns(const struct model *model, const struct thread *thread,
+                                   const struct transactor *transactor)
+{
+    uint64_t ns[ACTIVITY_LIMIT];
+    model_thread_activity(model, thread, ns);
+    return ns[ACTIVITY_RUNNING] - transactor->running_ns;
+}
+
 static void on_wakeup(void *state, const struct model *model, const struct thread *thread,
                       const struct interval *wait)
 {
@@ -55,20 +70,28 @@ static void on_wakeup(void *state, const struct model *model, const struct threa
         stm->vain++;
         stm->vain_ns += ran_ns;
         series_add(&stm->retrying, wait->begin_ns, ran_ns);
-        if (committer && committer->has_waited)
-            series_spread(&stm->waiting, wait->begin_ns, wait->end_ns, 1);
+        if (committer && is_of_herd(waker, committer)) {
+            uint64_t turn_ns =
+                MIN(ran_since_woken_ns(model, waker, committer), wait->end_ns - woken->woken_ns);
+            series_spread(&stm->waiting, wait->end_ns - turn_ns, wait->end_ns, 1);
+        }
     }
     if (committer)
         committer->has_committed = true;
-    *woken = (struct transactor){ thread->activity_ns[ACTIVITY_RUNNING], woken->vain, (uint16_t)thread->runs,
-                                  true, false };
+    *woken = (struct transactor){ .running_ns = thread->activity_ns[ACTIVITY_RUNNING],
+                                  .woken_ns = wait->end_ns,
+                                  .vain = woken->vain,
+                                  .runs = (uint16_t)thread->runs,
+                                  .has_waited = true };
 }
 
 static void on_thread_end(void *state, const struct model *model, const struct thread *thread)
 {
     (void)model;
     struct stm *stm = state;
-    suspects_offer(&stm->waiters, thread, MODEL_DATA(struct transactor, thread, stm->transactor_at)->vain);
+    const struct transactor *transactor = MODEL_DATA(struct transactor, thread, stm->transactor_at);
+    suspects_offer(&stm->waiters, thread, transactor->vain);
+    stm->herd_ns += is_of_herd(thread, transactor) ? thread->activity_ns[ACTIVITY_RUNNING] : 0;
 }
 
 static void conclude(void *state, struct inquest *inquest)
@@ -78,7 +101,10 @@ static void conclude(void *state, struct inquest *inquest)
     if (stm->vain < stm->wakeups / 4 || stm->waiters.seen < 3)
         return;
     g_autoptr(GPtrArray) caps = model_caps(inquest->model);
-    struct loss loss = loss_from_idling(inquest, &stm->waiting);
+    /* Where most of the work is another thread's, that thread sets the pace. */
+    struct loss loss = { 0 };
+    if (stm->herd_ns > inquest->model->totals.activity_ns[ACTIVITY_RUNNING] / 2)
+        loss = loss_from_idling(inquest, &stm->waiting);
     struct loss retrying = loss_from_delays(inquest, &stm->retrying);
     loss_add(&loss, &retrying, (double)inquest->model->processes->len / MAX(caps->len, 1));
     if (!loss_matters(inquest, &loss, SHARE))

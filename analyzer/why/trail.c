@@ -116,7 +116,10 @@ static const struct thread *find_cause(const struct model *model, const struct t
     if (is_blocked && is_outside(thread->reason))
         return NULL;
     id = is_blocked && (!id || id == thread->id) ? thread->holder : id;
-    return id && id != thread->id ? model_find_thread(model, id) : NULL;
+    const struct thread *cause = id && id != thread->id ? model_find_thread(model, id) : NULL;
+    /* Joining a thread that has finished already is no wait for it. */
+    return cause && cause->state == EVT_THREAD_FINISHED && cause->since_ns < interval->begin_ns ? NULL
+                                                                                                : cause;
 }
 
 static void end_wait(struct trail *trail, const struct model *model, const struct thread *thread,
