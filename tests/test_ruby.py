@@ -41,8 +41,8 @@ def current_ruby():
 def install_gem(command, gem, prefix, home):
     link = home.parent / "prefix"
     link.symlink_to(prefix)
-    run(command, "-S", pathlib.Path(command).with_name("gem"), "install", "--local", "--no-document", gem, "--",
-        f"--with-evtrace-dir={link}", env={"GEM_HOME": str(home)})
+    run(command, pathlib.Path(command).with_name("gem"), "install", "--local", "--no-document", "--install-dir",
+        home, gem, "--", f"--with-evtrace-dir={link}")
 
 
 class Ruby:
@@ -74,7 +74,7 @@ def ruby(request, tmp_path_factory):
     command = current_ruby() if request.param == "current" else request.param
     home = tmp_path_factory.mktemp("gems") / "home"
     install_gem(command, ADAPTER / "evtrace.gem", request.getfixturevalue("prefix"), home)
-    return Ruby(command, {"GEM_HOME": str(home)})
+    return Ruby(command, {"GEM_PATH": f"{home}:"})
 
 
 def methods(build, *words, **options):
@@ -350,5 +350,5 @@ def test_the_gem_builds_and_installs(build, prefix, tmp_path):
     run("gem", "build", "-C", ROOT / "rts" / "adapters" / "ruby", "evtrace.gemspec", "-o", tmp_path / "made.gem")
     install_gem(shutil.which("ruby"), tmp_path / "made.gem", prefix, tmp_path / "home")
     run("ruby", "-revtrace", "-e", "Evtrace.mark 'from the gem'",
-        env={"GEM_HOME": str(tmp_path / "home"), "EVTRACE": "+trace-out=run.evlog"})
+        env={"GEM_PATH": str(tmp_path / "home"), "EVTRACE": "+trace-out=run.evlog"})
     assert "from the gem" in build.evtrace("show", "run.evlog").stdout

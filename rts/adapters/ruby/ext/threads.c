@@ -314,9 +314,10 @@ void threads_attach(void)
 
 void threads_announce(void)
 {
-    const struct thread *thread = threads_self();
-    if (thread)
+    const struct thread *thread = current;
+    if (thread && thread->value == rb_thread_current() && thread->cap)
         EVT(thread->cap, thread_run, .thread = thread->id);
+    threads_self();
     label_all(list_threads());
 }
 
