@@ -15,7 +15,7 @@
 #include <ruby/thread.h>
 #include <ruby/version.h>
 
-#define RUBY_AT_LEAST(major, minor) (RUBY_API_VERSION_CODE >= (major) * 10000 + (minor) * 100)
+#define RUBY_AT_LEAST(major, minor) (RUBY_API_VERSION_CODE >= (major)*10000 + (minor)*100)
 #define HAS_GVL_HOOKS RUBY_AT_LEAST(3, 2)
 
 enum {
@@ -25,7 +25,7 @@ enum {
 typedef void raw_hook(VALUE data, rb_trace_arg_t *event);
 
 struct frame {
-    uintptr_t place; /* on the VM's stack, which grows down */
+    uintptr_t place;   /* on the VM's stack, which grows down */
     evt_symbol symbol; /* 0 for the adapter's own methods, which are not recorded */
     rb_event_flag_t event;
 };

@@ -23,7 +23,7 @@ static VALUE ractor_wrapper;
 static struct kept {
     VALUE ractor;
     struct kept *next;
-} *kept_ractors;
+} * kept_ractors;
 
 bool adapter_is_home_ractor(void)
 {
@@ -65,7 +65,8 @@ static void note_ractors(void)
     adapter_has_ractors = true;
     if (RUBY_AT_LEAST(3, 3) || !(classes & EVT_CLASS_ALLOC))
         return;
-    fputs("evtrace: allocations are no longer recorded, since that would crash a Ractor before Ruby 3.3\n", stderr);
+    fputs("evtrace: allocations are no longer recorded, since that would crash a Ractor before Ruby 3.3\n",
+          stderr);
     classes &= ~(uint32_t)EVT_CLASS_ALLOC;
     if (state == TRACING) {
         calls_listen(classes);

@@ -1,13 +1,14 @@
 /* Collections. A pause is one entry into the collector, and a collection may take many.
  *
- * Collections are counted from Ruby's own totals, so that those which no hook saw are counted too. Nothing here
- * may make a Ruby object.
+ * Collections are counted from Ruby's own totals, so that those which no hook saw are counted too. Nothing
+ * here may make a Ruby object.
  */
 #include "adapter.h"
 
 #define STATS(X) \
     X(minor_gc_count) \
-    X(major_gc_count) X(heap_allocated_pages) X(heap_available_slots) X(heap_marked_slots) X(total_allocated_objects)
+    X(major_gc_count) \
+    X(heap_allocated_pages) X(heap_available_slots) X(heap_marked_slots) X(total_allocated_objects)
 
 enum {
     SMALLEST_SLOT = 5 * sizeof(VALUE)
@@ -87,8 +88,8 @@ void gc_attach(bool since_boot)
     start_counting(since_boot);
     EVT(threads_cap(), heap_info, .generations = 2);
     count_collections(threads_cap());
-    adapter_set_hook(on_gc_event,
-                     RUBY_INTERNAL_EVENT_GC_ENTER | RUBY_INTERNAL_EVENT_GC_EXIT | RUBY_INTERNAL_EVENT_GC_END_SWEEP);
+    adapter_set_hook(on_gc_event, RUBY_INTERNAL_EVENT_GC_ENTER | RUBY_INTERNAL_EVENT_GC_EXIT |
+                                      RUBY_INTERNAL_EVENT_GC_END_SWEEP);
 }
 
 void gc_detach(void)

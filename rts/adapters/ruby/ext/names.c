@@ -1,7 +1,7 @@
 /* Symbols for methods, classes and positions, cached by the Ruby objects that identify them.
  *
- * Those objects are pinned, since compaction would move them and a freed one's address is reused. The cache is
- * emptied when it is full, so a program that makes classes without end still has them collected.
+ * Those objects are pinned, since compaction would move them and a freed one's address is reused. The cache
+ * is emptied when it is full, so a program that makes classes without end still has them collected.
  */
 #include "adapter.h"
 
@@ -34,8 +34,8 @@ static inline struct entry *slot_for(struct entry key)
     uint64_t mixed = key.klass * 31 + key.method_or_path + key.role + ((uint64_t)key.line << 20);
     for (size_t at = mixed * UINT64_C(0x9E3779B97F4A7C15) >> 40;; at++) {
         struct entry *entry = &entries[at & mask];
-        if ((entry->klass == key.klass && entry->method_or_path == key.method_or_path && entry->line == key.line &&
-             entry->role == key.role) ||
+        if ((entry->klass == key.klass && entry->method_or_path == key.method_or_path &&
+             entry->line == key.line && entry->role == key.role) ||
             !entry->role)
             return entry;
     }

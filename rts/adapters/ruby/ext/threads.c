@@ -1,6 +1,7 @@
 /* Threads, and which of them holds a GVL.
  *
- * From Ruby 3.2 the VM reports each handover. Before that, one is noticed at the next event of the new holder.
+ * From Ruby 3.2 the VM reports each handover. Before that, one is noticed at the next event of the new
+ * holder.
  */
 #include "adapter.h"
 
@@ -11,7 +12,8 @@ enum {
 
 #define EACH_THREAD(thread) \
     for (size_t bucket = 0; bucket < BUCKETS; bucket++) \
-        for (struct thread *thread = buckets[bucket], *next = NULL; thread && (next = thread->next, 1); thread = next)
+        for (struct thread *thread = buckets[bucket], *next = NULL; thread && (next = thread->next, 1); \
+             thread = next)
 
 pthread_mutex_t threads_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct thread *buckets[BUCKETS];
@@ -39,7 +41,8 @@ static evt_cap *any_cap(void)
 {
     if (current && current->cap && pthread_equal(current->carrier, pthread_self()))
         return current->cap;
-    return lanes[0].holder && (HAS_GVL_HOOKS || !adapter_is_home_ractor()) ? evt_cap_global() : cap_of(&lanes[0]);
+    return lanes[0].holder && (HAS_GVL_HOOKS || !adapter_is_home_ractor()) ? evt_cap_global()
+                                                                           : cap_of(&lanes[0]);
 }
 
 static struct thread **link_to(VALUE value)
@@ -193,7 +196,8 @@ static void on_gvl_event(rb_event_flag_t event, const rb_internal_thread_event_d
     struct thread *thread = !is_attached ? NULL : is_leaving ? *link_to(value) : find(value, true);
     if (thread && event == RUBY_INTERNAL_THREAD_EVENT_READY) {
         want_gvl(thread);
-    } else if (thread && event == RUBY_INTERNAL_THREAD_EVENT_RESUMED && thread->state != EVT_THREAD_FINISHED) {
+    } else if (thread && event == RUBY_INTERNAL_THREAD_EVENT_RESUMED &&
+               thread->state != EVT_THREAD_FINISHED) {
         run(thread);
     } else if (thread && event == RUBY_INTERNAL_THREAD_EVENT_SUSPENDED) {
         stop(thread, EVT_STOP_BLOCKED);
@@ -219,7 +223,8 @@ static void reap(void)
     for (long i = 0; i < RARRAY_LEN(living); i++)
         if (*link_to(RARRAY_AREF(living, i)))
             (*link_to(RARRAY_AREF(living, i)))->is_listed = true;
-    EACH_THREAD (thread) {
+    EACH_THREAD(thread)
+    {
         bool is_dead = !thread->is_listed && thread->id <= known_id;
         thread->is_listed = false;
         if (is_dead) {
@@ -280,7 +285,8 @@ static void restate(evt_cap *cap, void *data)
 {
     (void)data;
     pthread_mutex_lock(&threads_lock);
-    EACH_THREAD (thread) {
+    EACH_THREAD(thread)
+    {
         if (thread->state == EVT_THREAD_FINISHED)
             continue;
         EVT(cap, thread_status, .thread = thread->id, .state = thread->state,
@@ -332,8 +338,8 @@ void threads_detach(void)
 #endif
     pthread_mutex_lock(&threads_lock);
     is_attached = false;
-    EACH_THREAD (thread)
-        drop(thread);
+    EACH_THREAD(thread)
+    drop(thread);
     pthread_mutex_unlock(&threads_lock);
 }
 
@@ -364,8 +370,8 @@ static void after_fork(void)
 /* This emits nothing, since a child that goes straight to exec() should get no log. */
 static void after_fork_in_child(void)
 {
-    EACH_THREAD (thread)
-        drop(thread);
+    EACH_THREAD(thread)
+    drop(thread);
     last_id = 0;
     adapter_epoch++;
     gc_reset_in_child();
