@@ -20,6 +20,7 @@ struct pending {
     struct part part;
     uint64_t offset;
     uint64_t missing;     /* for a gap: the events lost, when that is known */
+    uint64_t floor_ns;    /* of a chunk: no event is given an earlier time */
     uint32_t skip_events; /* of a chunk: those that the log has already */
     enum {
         PENDING_IN_FILE,
@@ -41,6 +42,7 @@ struct native_stream {
     bool seen;
     uint64_t position;
     uint64_t lost;
+    uint64_t lost_earlier; /* what the run's earlier files have told */
     uint64_t lost_from_ns;
     uint64_t lost_to_ns;
     uint64_t lost_here; /* the part of `lost` that was met while reading */

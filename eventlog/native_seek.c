@@ -74,7 +74,8 @@ enum evlog_entry native_seek(struct source *base, uint64_t from_ns)
     /* Skipping within one file of several would leave a hole after the one before it. */
     if (!base->input.seekable || !native_is_alone(source))
         return EVLOG_AT_START;
-    if (!choose_by_index(&base->input, &choice))
+    /* The buffers of a crashed run's later file need the blocks that open it. */
+    if (!choose_by_index(&base->input, &choice) && source->start_ns == 0)
         choose_by_walking(&base->input, source->first_part, &choice);
     /* The one before the latest: states are restated beside the program's own events, and take a moment. */
     struct checkpoint chosen = choice.previous;

@@ -242,6 +242,9 @@ static void step(struct native_stream *stream)
                                                               : stream->run);
     for (; !is_gap && block->skip_events > 0 && base->next < base->end; block->skip_events--)
         base->next = (evlog_event *)evlog_event_after(base->next);
+    for (evlog_event *event = base->next; !is_gap && event < base->end && event->time_ns < block->floor_ns;
+         event = (evlog_event *)evlog_event_after(event))
+        event->time_ns = block->floor_ns;
     bool at_end = stream->table ? table_at_end(stream->table) : stream->slot == block->head.slots;
     if (!is_gap && (stream->data.failed || (at_end && stream->data.at != stream->data.end))) {
         block->head.base_ns =
@@ -360,6 +363,11 @@ static void note_missing(struct native_stream *stream, const struct pending *blo
 
 void native_stream_add(struct native_stream *stream, struct pending *block)
 {
+    /* An empty block from before the file's start tells where its stream stood. */
+    if (block->head.slots == 0 && block->head.last_ns < stream->source->start_ns) {
+        stream->lost_earlier = block->head.lost;
+        block->head.lost = 0;
+    }
     struct block_head head = block->head;
     bool repeats = stream->seen && head.position < stream->position && block->form != PENDING_UNPACKED;
     if (!repeats) {

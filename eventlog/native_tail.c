@@ -25,11 +25,10 @@ static int compare_places(const void *left, const void *right)
     return (a->position > b->position) - (a->position < b->position);
 }
 
-/* In a later file of a run, `unwritten` also takes away what earlier files have told, modulo 2^64. */
-static uint64_t lost_before(const struct evt_chunk *chunk)
+/* Chunks count losses from the start of the run, and blocks from the start of their file. */
+static uint64_t lost_in_file(const struct native_stream *stream, uint64_t lost_in_run)
 {
-    uint64_t lost = chunk->dropped_before + chunk->unwritten;
-    return lost <= chunk->dropped + chunk->unwritten ? lost : 0;
+    return lost_in_run - MIN_OF(lost_in_run, stream->lost_earlier);
 }
 
 /* A writer that was dropping events when the program died. */
@@ -59,7 +58,6 @@ static bool queue_chunk(struct native *source, struct evt_chunk *chunk, const st
                                .slots = (uint32_t)(chunk->cursor >> 32),
                                .data_size = (uint32_t)chunk->cursor,
                                .position = chunk->position,
-                               .lost = lost_before(chunk),
                                .rate = clock->rate };
     bool fits = head.slots <= EVT_CHUNK_SLOTS && head.data_size <= EVT_CHUNK_DATA &&
                 chunk->role < ROLE_LIMIT && chunk->stream < FORMAT_MAX_STREAMS &&
@@ -73,9 +71,10 @@ static bool queue_chunk(struct native *source, struct evt_chunk *chunk, const st
         return true;
     }
 
+    head.lost = lost_in_file(stream, chunk->dropped_before + chunk->unwritten);
     /* Events have no index in the data, so those that the log has are decoded again, and take no time. */
     uint64_t done = stream->position - MIN_OF(stream->position, head.position);
-    /* What the flusher was done with may also have been lost, or lie in the run's previous file. */
+    /* What the flusher was done with may also have been lost, or lie before where reading began. */
     if (chunk->unwritten > 0 || (source->mid_run && !stream->seen))
         done = MAX_OF(done, MIN_OF(chunk->drained, head.slots));
     struct slot_sum skipped = block_split_slots(chunk->slots, done, block->bytes);
@@ -84,15 +83,20 @@ static bool queue_chunk(struct native *source, struct evt_chunk *chunk, const st
     struct slot_sum rest = block_split_slots(chunk->slots, head.slots, block->bytes);
     memcpy(block->bytes + 2 * (size_t)head.slots, chunk->data, head.data_size);
 
-    uint64_t base_ns = calibration_ns(clock, chunk->base_tick + skipped.ticks) & INT64_MAX;
-    head.base_ns = stream->seen ? MAX_OF(base_ns, stream->last_ns) : base_ns;
+    /* A recalibration, or a writer that was preempted inside an event, may place some too early. */
+    uint64_t floor_ns = MIN_OF(MAX_OF(stream->last_ns, source->base.horizon_ns), INT64_MAX);
+    head.base_ns = calibration_ns(clock, chunk->base_tick + skipped.ticks) & INT64_MAX;
     head.last_ns = MIN_OF(head.base_ns + (ticks_to_ns(rest.ticks, head.rate) & INT64_MAX), INT64_MAX);
-    *block = (struct pending){
-        .head = head, .offset = offset, .skip_events = skipped.events, .form = PENDING_UNPACKED
-    };
+    head.last_ns = MAX_OF(head.last_ns, floor_ns);
+    *block = (struct pending){ .head = head,
+                               .offset = offset,
+                               .floor_ns = floor_ns,
+                               .skip_events = skipped.events,
+                               .form = PENDING_UNPACKED };
     native_stream_add(stream, block);
     return !is_last ||
-           queue_last_losses(stream, head, chunk->dropped + chunk->unwritten, stream->source->last_ns);
+           queue_last_losses(stream, head, lost_in_file(stream, chunk->dropped + chunk->unwritten),
+                             stream->source->last_ns);
 }
 
 static bool queue_chunks(struct native *source, struct input *file, const struct calibration *clock)

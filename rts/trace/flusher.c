@@ -60,7 +60,7 @@ static size_t drain(struct session *session, enum reach reach)
         if (!sealer_drain(flusher->sealer, berth, i < count - events ? SEALER_ALL : until_tick))
             continue;
         /* Before the chunk goes, its stream's next one must carry the losses. */
-        if (berth->seen_closed && flusher->sealer->has_losses)
+        if (berth->seen_closed && flusher->sealer->streams[berth->seen_stream].unwritten > 0)
             pool_visit_open(pool, sealer_note_losses, flusher->sealer);
         if (berth->seen_closed)
             pool_recycle(pool, berth);

@@ -22,23 +22,27 @@ struct joining {
     } streams[FORMAT_MAX_STREAMS];
 };
 
-static void carry_losses(struct joining *joining, uint8_t *bytes, const struct part *part)
+/* False for a block that only tells where its stream stood at the file's start, which is left out. */
+static bool carry_losses(struct joining *joining, uint8_t *bytes, const struct part *part, uint64_t start_ns)
 {
     struct cursor in = cursor_over(bytes + FORMAT_FRAME_SIZE, part->head_size);
     struct block_head head;
-    if (!block_parse_head(&in, &head))
-        return;
+    if (!block_parse_head(&in, &head) || (head.slots == 0 && head.last_ns < start_ns))
+        return false;
     struct losses *losses = &joining->streams[head.stream];
     losses->latest = losses->earlier + head.lost;
     if (losses->earlier > 0) {
         put_le(bytes + LOST_AT, losses->latest, 8);
         part_seal(bytes, PART_BLOCK, part->head_size, part->body_size);
     }
+    return true;
 }
 
 /* Copies the parts between a file's header and its end. */
-static bool append_file(struct joining *joining, struct sealer *sealer, struct held *file, uint64_t offset)
+static bool append_file(struct joining *joining, struct sealer *sealer, struct held *file,
+                        const struct segment *segment)
 {
+    uint64_t offset = segment->first_part;
     uint8_t *bytes = sealer->out;
     for (struct part part;; offset += part_size(&part)) {
         int fd = held_fd(file);
@@ -55,8 +59,8 @@ static bool append_file(struct joining *joining, struct sealer *sealer, struct h
         struct mark mark = part.type == PART_MARK ? part_get_mark(&head) : (struct mark){ 0 };
         if (mark.flags & MARK_CHECKPOINT)
             checkpoints_add(&joining->index, mark, joining->log.size);
-        if (part.type == PART_BLOCK)
-            carry_losses(joining, bytes, &part);
+        if (part.type == PART_BLOCK && !carry_losses(joining, bytes, &part, segment->start_ns))
+            continue;
         if (!logfile_write(&joining->log, bytes, part_size(&part), 0))
             return false;
     }
@@ -90,7 +94,7 @@ static bool write_joined(struct joining *joining, struct session *session, struc
         return false;
     for (uint64_t number = oldest; number <= rotation->number; number++) {
         if (!append_file(joining, sealer, &joining->files[number % ROTATION_SEGMENTS],
-                         rotation_segment(rotation, number)->first_part))
+                         rotation_segment(rotation, number)))
             return false;
         for (uint32_t id = 0; id < sealer->stream_limit; id++)
             joining->streams[id].earlier = joining->streams[id].latest;

@@ -106,7 +106,7 @@ static bool switch_files(struct session *session, struct segment *next)
         return false;
     }
     struct sealer_file previous;
-    sealer_set_aside(sealer, &previous);
+    sealer_set_aside(sealer, &previous, next->start_ns);
     bool made = logfile_create(&sealer->log, rotation_draft_name(rotation, draft)) &&
                 opening_write_header(session, &sealer->log, next);
     if (made) {
@@ -118,8 +118,7 @@ static bool switch_files(struct session *session, struct segment *next)
     if (made && exchange(rotation, draft, archive)) {
         memcpy(sealer->log.file.path, rotation->path, sizeof rotation->path);
         snprintf(previous.log.file.path, sizeof previous.log.file.path, "%.*s", PATH_MAX - 1, archive);
-        sealer_move_on(sealer, &previous, next->start_ns);
-        pool_visit_open(&session->pool, sealer_note_losses, sealer);
+        sealer_move_on(sealer, &previous);
         return true;
     }
     int error = errno;

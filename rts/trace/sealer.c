@@ -41,7 +41,8 @@ static bool write_block(struct sealer *sealer, struct block_head head, const uin
     head.cap = stream->cap;
     head.role = stream->role;
     head.position = stream->position;
-    head.lost = stream->unwritten + stream->dropped - stream->earlier;
+    bool opens_file = head.slots == 0 && head.last_ns < sealer->start_ns;
+    head.lost = stream->unwritten + stream->dropped - (opens_file ? 0 : stream->earlier);
     stream->position += head.slots;
     size_t size =
         sealer->log.is_broken ? 0 : block_pack(sealer->zstd, &head, sealer->planes, data, sealer->out);
@@ -50,7 +51,7 @@ static bool write_block(struct sealer *sealer, struct block_head head, const uin
     /* Other blocks depend on definitions, so damage to one copy must not cost them. */
     if (stream->role == ROLE_DEFINITIONS && head.slots > 0)
         logfile_write(&sealer->log, sealer->out, size, reserve);
-    stream->reported = stream->earlier + head.lost;
+    stream->reported = stream->unwritten + stream->dropped;
     sealer->event_bytes += stream->role == ROLE_EVENTS && head.slots > 0 ? size : 0;
     return true;
 }
@@ -77,9 +78,8 @@ static uint64_t seal(struct sealer *sealer, const struct evt_chunk *chunk, uint6
 
 void sealer_note_losses(void *context, struct evt_chunk *chunk)
 {
-    /* Readers add `dropped`, modulo 2^64, and get the losses since this file began. */
     const struct stream_account *stream = &((struct sealer *)context)->streams[chunk->stream];
-    __atomic_store_n(&chunk->unwritten, stream->unwritten - stream->earlier, __ATOMIC_RELAXED);
+    __atomic_store_n(&chunk->unwritten, stream->unwritten, __ATOMIC_RELAXED);
 }
 
 static void seal_up_to(struct sealer *sealer, struct berth *berth, uint64_t to, uint64_t base_ns,
@@ -180,7 +180,7 @@ static bool report_losses(struct sealer *sealer, uint64_t time_ns, uint64_t rese
         struct stream_account *stream = &sealer->streams[id];
         if (stream->unwritten + stream->dropped == stream->reported)
             continue;
-        uint64_t until_ns = MAX_OF(time_ns, stream->last_ns);
+        uint64_t until_ns = MAX_OF(MAX_OF(time_ns, sealer->start_ns), stream->last_ns);
         all_told &= write_block(
             sealer, (struct block_head){ .stream = (uint16_t)id, .base_ns = until_ns, .last_ns = until_ns },
             NULL, reserve);
@@ -208,7 +208,7 @@ static bool write_end(struct sealer *sealer, struct logfile *log, const struct c
            logfile_write(log, sealer->out, part_put_end(sealer->out, end, NULL), 0);
 }
 
-void sealer_set_aside(struct sealer *sealer, struct sealer_file *previous)
+void sealer_set_aside(struct sealer *sealer, struct sealer_file *previous, uint64_t start_ns)
 {
     previous->log = sealer->log;
     previous->index = sealer->index;
@@ -216,17 +216,14 @@ void sealer_set_aside(struct sealer *sealer, struct sealer_file *previous)
     memcpy(previous->own, &sealer->streams[SEALER_FIRST_OWN_STREAM], sizeof previous->own);
     sealer->index.count = sealer->index.thinning = 0;
     sealer->index.seen = 0;
-    for (uint32_t id = 0; id < sealer->stream_limit; id++) {
-        struct stream_account *stream = &sealer->streams[id];
-        stream->earlier_before = stream->earlier;
-        stream->earlier = stream->reported;
-    }
+    previous->start_ns = sealer->start_ns;
+    sealer->start_ns = start_ns;
 }
 
 bool sealer_restate_positions(struct sealer *sealer)
 {
     for (uint32_t id = 0; id < sealer->stream_limit; id++) {
-        uint64_t last_ns = sealer->streams[id].last_ns;
+        uint64_t last_ns = MIN_OF(sealer->streams[id].last_ns, sealer->start_ns - 1);
         struct block_head head = { .stream = (uint16_t)id, .base_ns = last_ns, .last_ns = last_ns };
         if (sealer->streams[id].position > 0 && !write_block(sealer, head, NULL, 0))
             return false;
@@ -234,10 +231,12 @@ bool sealer_restate_positions(struct sealer *sealer)
     return true;
 }
 
-void sealer_move_on(struct sealer *sealer, struct sealer_file *previous, uint64_t time_ns)
+void sealer_move_on(struct sealer *sealer, struct sealer_file *previous)
 {
     sealer->log.warned = previous->log.warned;
-    write_end(sealer, &previous->log, &previous->index, (struct mark){ time_ns, END_CONTINUES });
+    for (uint32_t id = 0; id < sealer->stream_limit; id++)
+        sealer->streams[id].earlier = sealer->streams[id].reported;
+    write_end(sealer, &previous->log, &previous->index, (struct mark){ sealer->start_ns, END_CONTINUES });
     logfile_close(&previous->log, false);
 }
 
@@ -246,8 +245,7 @@ void sealer_take_back(struct sealer *sealer, const struct sealer_file *previous)
     logfile_close(&sealer->log, false);
     sealer->log = previous->log;
     sealer->index = previous->index;
-    for (uint32_t id = 0; id < sealer->stream_limit; id++)
-        sealer->streams[id].earlier = sealer->streams[id].earlier_before;
+    sealer->start_ns = previous->start_ns;
     sealer->lost_definitions = previous->lost_definitions;
     memcpy(&sealer->streams[SEALER_FIRST_OWN_STREAM], previous->own, sizeof previous->own);
 }

@@ -19,9 +19,8 @@ struct stream_account {
     uint64_t last_ns;
     uint64_t unwritten;
     uint64_t dropped;
-    uint64_t reported;       /* the losses that the log knows of */
-    uint64_t earlier;        /* those of them that earlier files have told */
-    uint64_t earlier_before; /* while a file is set aside */
+    uint64_t reported; /* the losses that the log knows of */
+    uint64_t earlier;  /* those of them that earlier files have told */
     uint16_t cap;
     uint8_t role;
 };
@@ -34,6 +33,7 @@ struct sealer {
     uint64_t slots;       /* sealed so far */
     uint64_t latest_ns;   /* of any event so far */
     uint64_t event_bytes; /* written so far for the program's own events */
+    uint64_t start_ns;    /* of the present file */
     uint64_t floor_ns;    /* no later event is given an earlier time */
     bool has_losses;
     bool lost_definitions;
@@ -46,6 +46,7 @@ struct sealer {
 
 /* A file that is set aside while the next one is made. */
 struct sealer_file {
+    uint64_t start_ns;
     struct logfile log;
     struct checkpoints index;
     struct stream_account own[FORMAT_MAX_STREAMS - SEALER_FIRST_OWN_STREAM];
@@ -73,10 +74,10 @@ void sealer_end_restating(struct sealer *sealer);
 
 /* Just after a mark. The caller then opens `log` anew, and either moves on, which ends and closes the
  * previous file, or takes that back. */
-void sealer_set_aside(struct sealer *sealer, struct sealer_file *previous);
+void sealer_set_aside(struct sealer *sealer, struct sealer_file *previous, uint64_t start_ns);
 /* An empty block for each stream tells where it stands, so that the buffers can be read after a crash. */
 bool sealer_restate_positions(struct sealer *sealer);
-void sealer_move_on(struct sealer *sealer, struct sealer_file *previous, uint64_t time_ns);
+void sealer_move_on(struct sealer *sealer, struct sealer_file *previous);
 void sealer_take_back(struct sealer *sealer, const struct sealer_file *previous);
 
 /* Writes the losses that the log does not know of, and then the mark or the end. */
