@@ -129,6 +129,10 @@ static void check_run_of_blocked(struct invariants *state, const struct model *m
 static bool pause_is_exact(const struct invariants *state, const struct model *model,
                            const struct process *process)
 {
+    /* Boehm's collector and Ruby's halt other threads unseen, and leave some running on purpose. */
+    const char *runtime = process->runtime ? process->runtime->text.data : "";
+    if (strcmp(runtime, "pthreads") == 0 || g_str_has_prefix(runtime, "Ruby "))
+        return false;
     /* Reading may have begun after the request, and then what seems to lead may be a follower. */
     if (process->mid_run && !process->collection.requested)
         return false;
