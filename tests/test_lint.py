@@ -44,9 +44,21 @@ def test_flake8():
     assert not check(sys.executable, "-m", "flake8")
 
 
-@pytest.mark.parametrize("folder", ["tests/bench", "tests/fuzz", "docs/pictures"])
+@pytest.mark.parametrize("folder", ["tests/bench", "tests/fuzz", "docs/pictures", "analyzer/page"])
 def test_mypy(folder):
     assert not check(sys.executable, "-m", "mypy", "--cache-dir=build/mypy", folder)
+
+
+def test_prettier():
+    assert not check("node_modules/.bin/prettier", "--check", *sources("*.js"))
+
+
+def test_eslint():
+    assert not check("node_modules/.bin/eslint", "--max-warnings=0", *sources("*.js"))
+
+
+def test_tsc():
+    assert not check("node_modules/.bin/tsc", "--project", "analyzer/page")
 
 
 def test_shellcheck():

@@ -232,7 +232,7 @@ void reading_print_so_far(struct reading *reading)
         reading->model->stop = true;
 }
 
-enum status reading_close(struct reading *reading)
+static void list_problems(const struct reading *reading)
 {
     const struct evlog_outcome *outcome = &reading->outcome;
     fflush(stdout);
@@ -244,7 +244,15 @@ enum status reading_close(struct reading *reading)
         complain("and %zu more problems", more);
     if (outcome->problem_count == 0 && reading->model->has_loss)
         complain("events are missing from the part that was read");
-    enum status status = reading->failed ? STATUS_USAGE : outcome->complete ? STATUS_OK : STATUS_UNSURE;
+}
+
+enum status reading_close(struct reading *reading)
+{
+    if (!reading->is_repeat)
+        list_problems(reading);
+    enum status status = reading->failed             ? STATUS_USAGE
+                         : reading->outcome.complete ? STATUS_OK
+                                                     : STATUS_UNSURE;
     results_destroy(reading->results);
     model_destroy(reading->model);
     evlog_close(reading->reader);

@@ -24,6 +24,7 @@ struct reading {
     uint32_t needed_class;
     const char *if_empty;
     bool follows;
+    bool is_repeat;      /* an earlier reading has listed the logs' problems */
     bool hides_progress; /* for a command that prints as it reads */
     /* Optional. Called after each batch, and while following a program that has nothing new. */
     void (*on_batch)(void *context);

@@ -1,6 +1,8 @@
 /* Building and describing findings. */
 #include "diagnosis/rule.h"
 
+#include "render/shell.h"
+
 enum {
     WORST_SLICES = 4
 };
@@ -129,27 +131,16 @@ char *finding_describe_wait(const struct stuck *wait)
     return g_string_free(text, false);
 }
 
-static void append_word(GString *line, const char *word)
-{
-    static const char plain[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-+.,/:@";
-    g_autofree char *quoted = *word && !word[strspn(word, plain)] ? NULL : g_shell_quote(word);
-    g_string_append_printf(line, " %s", quoted ? quoted : word);
-}
-
 char *finding_command(const struct finding *finding, const GPtrArray *paths)
 {
     GString *line = g_string_new(NULL);
     g_string_printf(line, "evtrace %s", finding->command);
     if (finding->span) {
         g_string_append(line, " --span");
-        append_word(line, finding->span);
+        shell_add_word(line, finding->span);
     }
     g_string_append_printf(line, " --from %s --to %s", units_moment(finding->from_ns).text,
                            units_moment(finding->to_ns).text);
-    for (guint i = 0; i < paths->len; i++) {
-        const char *path = paths->pdata[i];
-        g_autofree char *operand = g_strconcat(path[0] == '-' && path[1] ? "./" : "", path, NULL);
-        append_word(line, operand);
-    }
+    shell_add_paths(line, paths);
     return g_string_free(line, false);
 }

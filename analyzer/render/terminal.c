@@ -106,8 +106,7 @@ static char *cell_text(enum unit unit, struct value value, size_t max_width)
                                     : g_strdup(units_format(unit, value).text);
 }
 
-/* A column shows when it has a title and some value. */
-static bool is_shown(const struct table *table, size_t column)
+bool terminal_shows_column(const struct table *table, size_t column)
 {
     for (size_t row = 0; table->columns[column].title && row < table_rows(table); row++)
         if (table_cell(table, row, column).kind != VALUE_ABSENT)
@@ -123,7 +122,7 @@ static void print_table(FILE *out, const struct table *table, int indent)
     g_autofree bool *to_right = g_new0(bool, table->column_count);
     size_t shown = 0;
     for (size_t column = 0; column < table->column_count; column++) {
-        if (!is_shown(table, column))
+        if (!terminal_shows_column(table, column))
             continue;
         const struct column *spec = &table->columns[column];
         /* A long text in the last column pushes nothing aside. */

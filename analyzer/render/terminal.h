@@ -7,6 +7,8 @@
 #include <stdio.h>
 
 void terminal_results(FILE *out, const struct results *results);
+/* A column shows when it has a title and some value. */
+bool terminal_shows_column(const struct table *table, size_t column);
 
 /* Escaped, and cut with "..." to at most `max_width` columns unless that is 0. The caller frees it. */
 char *terminal_escape(evlog_text text, size_t max_width);

@@ -1,0 +1,11 @@
+/* Command lines that can be pasted into a shell. Each word is added after a space. */
+#ifndef RENDER_SHELL_H
+#define RENDER_SHELL_H
+
+#include <glib.h>
+
+void shell_add_word(GString *line, const char *word);
+/* None of them reads as an option. */
+void shell_add_paths(GString *line, const GPtrArray *paths);
+
+#endif
