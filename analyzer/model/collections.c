@@ -110,6 +110,7 @@ static void apply_allocated(struct model *model, struct lane *lane, const evlog_
 void collections_apply(struct model *model, struct lane *lane, const evlog_event *event)
 {
     struct process *process = lane->process;
+    bool is_restated = event->flags & EVLOG_NOT_EVENT;
     switch (event->kind) {
     case EVT_KIND_gc_request_seq:
     case EVT_KIND_gc_request_par:
@@ -118,10 +119,16 @@ void collections_apply(struct model *model, struct lane *lane, const evlog_event
             process->phase = PHASE_NONE;
         }
         if (process->phase != PHASE_PAUSED)
-            start_collection(model, lane, true);
+            start_collection(model, lane, !is_restated);
         break;
     case EVT_KIND_gc_begin:
+        /* Restated, it starts no collection, and the pause that it continues has no known length. */
+        if (is_restated && process->phase != PHASE_REQUESTED) {
+            lane_enter(model, lane, LANE_GC);
+            break;
+        }
         apply_begin(model, lane);
+        process->collection.crosses_loss |= is_restated && process->phase == PHASE_PAUSED;
         break;
     case EVT_KIND_gc_end:
         lane_enter(model, lane, lane->thread ? LANE_RUNNING : lane->resting);

@@ -244,12 +244,13 @@ static void put_process(struct restater *restater, const struct process *process
     const struct lane *leader = process->collection.leader;
     if (process->gap_until_ns > restater->model->now_ns + 1)
         PUT(restater, process, gap, .until_ns = process->gap_until_ns - 1);
-    if ((process->phase != PHASE_REQUESTED && process->phase != PHASE_PAUSED) || !leader->selected)
-        return;
-    if (process->collection.requested)
+    if (process->phase != PHASE_REQUESTED && process->phase != PHASE_PAUSED)
+        leader = NULL;
+    if (leader && leader->selected) {
         put_bare(restater, leader, EVT_KIND_gc_request_seq);
-    if (process->phase == PHASE_PAUSED)
-        put_bare(restater, leader, EVT_KIND_gc_begin);
+        if (process->phase == PHASE_PAUSED)
+            put_bare(restater, leader, EVT_KIND_gc_begin);
+    }
     for (guint key = 0; key < process->lanes->len; key++) {
         const struct lane *lane = process->lanes->pdata[key];
         if (lane && lane != leader && lane->state == LANE_GC && lane->selected)
