@@ -96,7 +96,7 @@ int main(int argc, char **argv)
     for (char **word = argv + 1; *word; word++)
         puts(*word);
     memset(filler, 'x', sizeof filler);
-    const char *scene = argc > 1 ? argv[1] : "";
+    const char *scene = argv[1] ? argv[1] : "";
     pthread_t threads[4];
     if (strcmp(scene, "switch") == 0) {
         switch_classes(evt_cap_self());
