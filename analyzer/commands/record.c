@@ -59,8 +59,10 @@ static bool check_flags(const struct recording *recording)
     g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "EVTRACE", recording->flags->str, true);
     g_autofree char *help = NULL;
     int status = 0;
+    sighandler_t inherited = signal(SIGCHLD, SIG_DFL);
     g_spawn_sync(NULL, (char *[]){ checker, "+trace-help", NULL }, environment, 0, NULL, NULL, &help, NULL,
                  &status, NULL);
+    signal(SIGCHLD, inherited);
     if (recording->wants_help && help)
         fputs(help, stdout);
     return status == 0;

@@ -39,6 +39,8 @@ static void preload(const char *path, char ***environment)
 {
     g_autofree char *library = without_spaces(path, "LD_LIBRARY_PATH", environment);
     add_to(environment, "LD_PRELOAD", ":", library, false);
+    /* Otherwise a descendant built with AddressSanitizer refuses to start. */
+    add_to(environment, "ASAN_OPTIONS", ":", "verify_asan_link_order=0", true);
 }
 
 static void require_in_ruby(const char *path, char ***environment)

@@ -76,8 +76,12 @@ static char *shell_word(const char *path)
     g_autofree char *start = g_strconcat(resolved ? resolved : here, "/", NULL);
     const char *inside = g_str_has_prefix(path, start) ? path + strlen(start) : path;
     g_autofree char *word = g_strconcat(*inside == '-' ? "./" : "", inside, NULL);
-    return g_regex_match_simple("^[\\w./+,:@%=-]+$", word, G_REGEX_RAW, 0) ? g_steal_pointer(&word)
-                                                                           : g_shell_quote(word);
+    if (g_regex_match_simple("^[\\w./+,:@%=-]+$", word, G_REGEX_RAW, 0))
+        return g_steal_pointer(&word);
+    /* Not g_shell_quote(), whose backslashes a message would double. */
+    g_auto(GStrv) parts = g_strsplit(word, "'", -1);
+    g_autofree char *joined = g_strjoinv("'\"'\"'", parts);
+    return g_strconcat("'", joined, "'", NULL);
 }
 
 /* Calls can be switched on after the header is written, so the first events are looked at too. */

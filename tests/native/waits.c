@@ -130,7 +130,10 @@ static void deadlock(void)
     start(&auditor, "auditor", audit);
     AWAIT_BLOCKED(teller, journal);
     AWAIT_BLOCKED(auditor, accounts);
-    raise(SIGKILL);
+    timer_t killer = NULL;
+    timer_create(CLOCK_MONOTONIC, &(struct sigevent){ .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL }, &killer);
+    timer_settime(killer, 0, &(struct itimerspec){ .it_value.tv_sec = 1 }, NULL);
+    join(&teller);
 }
 
 static void clean_up(void *mutex)

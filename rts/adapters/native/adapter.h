@@ -17,14 +17,18 @@
 #define CALLER() ((uintptr_t)__builtin_return_address(0))
 #define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 
-/* The definition of `name` that the program would have got without us. */
+struct real {
+    const char *name;
+    void *_Atomic address;
+};
+
+/* The definition of `name` that the program would have got without us. dlsym() takes the loader's lock, so
+ * all are looked up at start-up, and only another library's constructor can come sooner. */
 #define REAL(name) \
     __extension__({ \
-        static void *_Atomic real_; \
-        void *found_ = atomic_load_explicit(&real_, memory_order_relaxed); \
-        if (!found_) \
-            atomic_store(&real_, found_ = dlsym(RTLD_NEXT, #name)); \
-        (__typeof__(&name))found_; \
+        static struct real real_ __attribute__((section("reals"), aligned(sizeof(struct real)))) = { #name }; \
+        void *found_ = atomic_load_explicit(&real_.address, memory_order_relaxed); \
+        (__typeof__(&name))(found_ ? found_ : process_find_real(&real_)); \
     })
 
 struct frame {
@@ -73,6 +77,7 @@ bool process_wake(bool for_calls);
 void process_wake_for_sleep(void);
 void process_pass_over(void);
 bool process_owns_code(uintptr_t address);
+void *process_find_real(struct real *real);
 
 /* threads.c */
 

@@ -10,7 +10,11 @@
 
 extern const char __ehdr_start[] __attribute__((visibility("hidden")));
 extern const char __etext[] __attribute__((visibility("hidden")));
+extern struct real __start_reals[] __attribute__((visibility("hidden")));
+extern struct real __stop_reals[] __attribute__((visibility("hidden")));
 extern void ruby_init(void) __attribute__((weak));
+extern void __asan_init(void) __attribute__((weak));
+extern void __tsan_init(void) __attribute__((weak));
 
 _Atomic enum process_state process_state;
 static bool sleep_wakes;
@@ -18,6 +22,13 @@ static bool sleep_wakes;
 bool process_owns_code(uintptr_t address)
 {
     return address >= (uintptr_t)__ehdr_start && address < (uintptr_t)__etext;
+}
+
+void *process_find_real(struct real *real)
+{
+    void *address = dlsym(RTLD_NEXT, real->name);
+    real->address = address;
+    return address;
 }
 
 /* Every copy of libevtrace, static ones too, carries an ELF note. */
@@ -64,7 +75,9 @@ static bool is_addressed(const char *variable)
 __attribute__((constructor)) static void examine(void)
 {
     int saved_errno = errno;
-    bool is_ours = getenv("EVTRACE") && !getauxval(AT_SECURE) && !is_ruby() &&
+    for (struct real *real = __start_reals; real < __stop_reals; real++)
+        process_find_real(real);
+    bool is_ours = !__asan_init && !__tsan_init && getenv("EVTRACE") && !getauxval(AT_SECURE) && !is_ruby() &&
                    !dl_iterate_phdr(has_another_tracer, NULL);
     if (is_ours) {
         threads_prepare();

@@ -45,10 +45,18 @@ void wait_abandon(struct thread *thread)
     wait_end(thread, 0);
 }
 
+/* pthread_cancel() runs the program's cleanup handlers next, which must find the thread running. */
+static void end_on_leaving(struct thread **thread)
+{
+    wait_end(*thread, 0);
+}
+
+#define ENDS_ON_LEAVING __attribute__((cleanup(end_on_leaving)))
+
 #define JOIN(name, parameters, arguments) \
     EVT_PUBLIC int name parameters \
     { \
-        struct thread *thread = process_owns_code(CALLER()) ? NULL : wait_candidate(); \
+        ENDS_ON_LEAVING struct thread *thread = process_owns_code(CALLER()) ? NULL : wait_candidate(); \
         uint64_t joined = thread ? threads_id_of_handle(handle) : 0; \
         wait_begin(thread, EVT_STOP_JOIN, NULL, joined, CALLER()); \
         int error = REAL(name) arguments; \
@@ -67,11 +75,9 @@ JOIN(pthread_timedjoin_np, (pthread_t handle, void **result, const struct timesp
         bool counts = (blocks) && !process_owns_code(CALLER()); \
         if (counts && (reason) == EVT_STOP_SLEEP) \
             process_wake_for_sleep(); \
-        struct thread *thread = counts ? wait_candidate() : NULL; \
+        ENDS_ON_LEAVING struct thread *thread = counts ? wait_candidate() : NULL; \
         wait_begin(thread, reason, NULL, 0, CALLER()); \
-        type result = REAL(name) arguments; \
-        wait_end(thread, 0); \
-        return result; \
+        return REAL(name) arguments; \
     }
 
 /* clang-format off */
