@@ -4,6 +4,7 @@ import json
 import os
 import pathlib
 import shutil
+import statistics
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -49,6 +50,11 @@ class Bench:
                 raise subprocess.CalledProcessError(child.returncode, child.args)
             costs.append(Cost(wall_s, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024))
         return Cost(min(c.wall_s for c in costs), min(c.cpu_s for c in costs), min(c.peak_mb for c in costs))
+
+    def added_percent(self, plain: Words, traced: Words, pairs: int = 11) -> float:
+        """The CPU time that tracing adds. Runs alternate, since a machine drifts by more than a small cost."""
+        costs = [[self.cost(words, repeats=1).cpu_s for words in (plain, traced)] for _ in range(pairs)]
+        return 100 * (statistics.median(after / before for before, after in costs) - 1)
 
     def once(self, name: str, make: Callable[[pathlib.Path], object]) -> pathlib.Path:
         """The file of this name, made on first use."""

@@ -1,4 +1,5 @@
-/* Calls that do not simply return, calls in a loaded library, and calls on threads and in a signal handler. */
+/* Calls that do not simply return, calls in a loaded library, and calls on threads and in a signal handler.
+ */
 #include <dlfcn.h>
 #include <pthread.h>
 #include <setjmp.h>

@@ -131,7 +131,8 @@ static void deadlock(void)
     AWAIT_BLOCKED(teller, journal);
     AWAIT_BLOCKED(auditor, accounts);
     timer_t killer = NULL;
-    timer_create(CLOCK_MONOTONIC, &(struct sigevent){ .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL }, &killer);
+    timer_create(CLOCK_MONOTONIC, &(struct sigevent){ .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL },
+                 &killer);
     timer_settime(killer, 0, &(struct itimerspec){ .it_value.tv_sec = 1 }, NULL);
     join(&teller);
 }

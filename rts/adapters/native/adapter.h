@@ -26,7 +26,8 @@ struct real {
  * all are looked up at start-up, and only another library's constructor can come sooner. */
 #define REAL(name) \
     __extension__({ \
-        static struct real real_ __attribute__((section("reals"), aligned(sizeof(struct real)))) = { #name }; \
+        static struct real real_ \
+            __attribute__((section("reals"), aligned(sizeof(struct real)))) = { #name }; \
         void *found_ = atomic_load_explicit(&real_.address, memory_order_relaxed); \
         (__typeof__(&name))(found_ ? found_ : process_find_real(&real_)); \
     })
