@@ -18,7 +18,7 @@ MASK = (1 << 64) - 1
 HEAD = struct.Struct("<HHHHIIQQQQQ")
 Head = collections.namedtuple("Head", "process cap stream role slots data_size position lost base_ns last_ns rate")
 Part = collections.namedtuple("Part", "offset type head body")
-CHUNK = struct.Struct("<IIQQQQIIHH12x")
+CHUNK = struct.Struct("<IIQQQQIIHH4xQ")
 CHUNK_SIZE, CHUNK_DATA_AT, BUFFER_HEADER_SIZE = 131072, 32832, 65536
 REASONS = ("none heap_overflow stack_overflow yield blocked finished foreign lock channel sleep io join condition "
            "message mvar mvar_read black_hole stm throw_to io_read io_write").split()
@@ -175,7 +175,7 @@ class Log:
         base_tick, base_ns, rate = struct.unpack_from("<QQQ", buffers, 48 + 24 * (current % 2))
         chunks = [(CHUNK.unpack_from(buffers, at), at) for at in range(BUFFER_HEADER_SIZE, len(buffers), CHUNK_SIZE)]
         chunks.sort(key=lambda chunk: (chunk[0][9] != DEFINITIONS, chunk[0][7], chunk[0][3]))
-        for (size, count, tick, position, dropped, unwritten, drained, stream, cap, role), at in chunks:
+        for (size, count, tick, position, dropped, unwritten, drained, stream, cap, role, _), at in chunks:
             last = self.streams.get(stream)
             known = max(last.position + last.slots - position, 0) if last else 0
             if (size, count) == (0, 0) or known > count:

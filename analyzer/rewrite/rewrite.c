@@ -124,6 +124,7 @@ bool rewrite_log(struct reading *reading, FILE *out, bool scrubs)
     struct evlog_outcome outcome = reading->outcome;
     outcome.end_ns = reading->model->end_ns;
     outcome.continues |= !reading->model->reached_log_end;
+    outcome.continues |= !reading->model->reached_log_end;
     bool is_written = rewrite.writer && evlog_writer_close(rewrite.writer, &outcome);
     if (!is_written && errno != EPIPE)
         complain("cannot write the log: %s", g_strerror(errno));
