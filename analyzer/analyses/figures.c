@@ -1,5 +1,9 @@
 #include "analyses/figures.h"
 
+enum {
+    MAX_WOKEN = 16384 /* live threads whose wakers are counted */
+};
+
 struct counted {
     size_t type;
     enum total total;
@@ -64,7 +68,7 @@ static void start(void *state, struct model *model, const void *options)
     struct figures *figures = state;
     figures->buckets = *(const size_t *)options;
     figures->woken = top_make(sizeof(struct woken), FIGURES_WOKEN_THREADS, NULL);
-    figures->woken_at = model_reserve_thread(model, sizeof(struct woken));
+    figures->woken_at = model_reserve_thread(model, sizeof(struct woken *));
 }
 
 static void on_begin(void *state, const struct model *model)
@@ -111,17 +115,29 @@ static void on_interval(void *state, const struct model *model, const struct thr
     figures->queued += change;
     figures->queued_base_ns -= change * MAX(model->now_ns, figures->sampled_ns);
     figures->peak_queued = MAX(figures->peak_queued, figures->queued);
-    if (joins && thread->state == EVT_THREAD_BLOCKED)
-        count_waker(MODEL_DATA(struct woken, thread, figures->woken_at), model, thread->waker);
+    if (!joins || thread->state != EVT_THREAD_BLOCKED)
+        return;
+    /* A count that missed the first wake-ups would be wrong. */
+    bool may_start = thread->wakeups == 0 && figures->woken_count < MAX_WOKEN;
+    struct woken **woken = MODEL_DATA(struct woken *, thread, figures->woken_at);
+    if (may_start && !*woken) {
+        *woken = g_new0(struct woken, 1);
+        figures->woken_count++;
+    }
+    if (*woken)
+        count_waker(*woken, model, thread->waker);
 }
 
 static void on_thread_end(void *state, const struct model *model, const struct thread *thread)
 {
     (void)model;
     struct figures *figures = state;
-    struct woken *woken = MODEL_DATA(struct woken, thread, figures->woken_at);
+    g_autofree struct woken *woken = *MODEL_DATA(struct woken *, thread, figures->woken_at);
+    if (!woken)
+        return;
+    figures->woken_count--;
     woken->id = thread->id;
-    if (woken->wakeups > 0 && top_wants(&figures->woken, woken->wakeups))
+    if (top_wants(&figures->woken, woken->wakeups))
         top_add(&figures->woken, woken);
 }
 

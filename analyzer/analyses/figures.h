@@ -70,6 +70,7 @@ struct figures {
 
     size_t buckets;
     size_t woken_at;
+    size_t woken_count;
     struct tally tally;
     uint64_t totals[TOTAL_LIMIT];
     uint64_t sampled_ns;

@@ -5,7 +5,11 @@ enum {
     MAX_STRETCHES = 64,
     /* Of live threads with series at once; further ones are drawn more coarsely. */
     MAX_DETAILED = 256,
-    COARSE_BUCKETS = 64
+    COARSE_BUCKETS = 512,
+    /* Of live threads with a history at once. A further one gets its own only from when it proves busy, by
+     * having run for one part in BUSY_PARTS of the time so far. */
+    MAX_FOLLOWED = 4096,
+    BUSY_PARTS = 1000
 };
 
 struct stretch {
@@ -18,6 +22,7 @@ struct history {
     struct thread_track *track;
     struct stretch *stretches;
     uint32_t count;
+    bool is_passed_over;
 };
 
 static void clear_thread_track(void *track)
@@ -74,15 +79,29 @@ static void give_track(struct history *history, const struct model *model, size_
         series_spread(&history->track->activities[stretch->activity], stretch->begin_ns, stretch->end_ns, 1);
 }
 
+static bool starts_following(struct timeline *timeline, const struct model *model,
+                             const struct thread *thread, struct history *history)
+{
+    bool has_room = !history->is_passed_over && timeline->followed_threads < MAX_FOLLOWED;
+    bool is_busy = thread->activity_ns[ACTIVITY_RUNNING] > (model->now_ns - model->begin_ns) / BUSY_PARTS;
+    history->is_passed_over = !has_room && !is_busy;
+    timeline->followed_threads += !history->is_passed_over;
+    return !history->is_passed_over;
+}
+
 static void on_interval(void *state, const struct model *model, const struct thread *thread,
                         const struct interval *interval)
 {
     struct timeline *timeline = state;
     struct history *history = MODEL_DATA(struct history, thread, timeline->thread_at);
     enum activity activity = model_activity(thread, thread->state);
+    if (!history->stretches && !starts_following(timeline, model, thread, history))
+        return;
     if (history->count == MAX_STRETCHES) {
         bool is_detailed = timeline->detailed_threads < MAX(MAX_DETAILED, timeline->options.threads);
-        give_track(history, model, is_detailed ? timeline->options.thread_buckets : COARSE_BUCKETS);
+        give_track(history, model,
+                   is_detailed ? timeline->options.thread_buckets
+                               : MIN(COARSE_BUCKETS, timeline->options.thread_buckets / 4 * 2));
         timeline->detailed_threads += is_detailed;
     }
     if (history->track) {
@@ -101,6 +120,8 @@ static void on_thread_end(void *state, const struct model *model, const struct t
     uint64_t busy_ns = thread->activity_ns[ACTIVITY_RUNNING] + thread->activity_ns[ACTIVITY_RUNNABLE];
     if (history->track && history->track->activities[0].count == timeline->options.thread_buckets)
         timeline->detailed_threads -= timeline->detailed_threads > 0;
+    timeline->followed_threads -= history->stretches != NULL;
+    timeline->threads.seen += history->is_passed_over;
     if ((history->track || history->count > 0) && top_wants(&timeline->threads, busy_ns)) {
         if (!history->track)
             give_track(history, model, timeline->options.thread_buckets);

@@ -45,6 +45,7 @@ struct timeline {
     size_t cap_at;
     size_t thread_at;
     size_t detailed_threads;
+    size_t followed_threads;
 };
 
 extern const struct analysis timeline_analysis;

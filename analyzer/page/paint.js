@@ -210,12 +210,13 @@ export class Painter {
     context.fill();
   }
 
-  /** @param {Stretch} range @param {number} height */
+  /** What is outside it fades. @param {Stretch} range @param {number} height */
   range(range, height) {
     const extent = this.extent(range, 1);
     if (!extent) return;
-    this.context.globalAlpha = 0.16;
-    this.box("blue", extent.left, 0, extent.width, height);
+    this.context.globalAlpha = 0.5;
+    this.box("paper", this.left, 0, extent.left - this.left, height);
+    this.box("paper", extent.left + extent.width, 0, this.width, height);
     this.context.globalAlpha = 1;
     for (const x of [this.x(range.begin), this.x(range.end)]) {
       if (x >= this.left) this.box("blue", x - 0.5, 0, 1.5, height);

@@ -47,7 +47,7 @@ function group(label, rows) {
 function lanes(tracks, height) {
   return tracks.map((track) => ({
     kind: "lane",
-    label: track.name,
+    label: track.isNameShared ? `${track.name} (${track.number})` : track.name,
     height: height + track.depth * SPAN_HEIGHT,
     track,
   }));

@@ -55,6 +55,13 @@ export class Trace {
     this.threads = tracks.filter(
       (track) => track.isThread && (track.shares || track.slices.length || track.spans.length),
     );
+    /** @type {Map<string, Track>} */
+    const firsts = new Map();
+    for (const track of this.threads) {
+      const first = firsts.get(track.name);
+      if (first) first.isNameShared = track.isNameShared = true;
+      else firsts.set(track.name, track);
+    }
   }
 
   /** @param {string} key @param {string} name  for a track that is new */

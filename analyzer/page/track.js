@@ -75,6 +75,7 @@ export class Track {
     /** @type {Span[]} */
     this.spans = [];
     this.depth = 0;
+    this.isNameShared = false;
     /** @type {{wakeups: number, wakers: Waker[]} | undefined} */
     this.woken = undefined;
   }
