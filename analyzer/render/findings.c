@@ -51,8 +51,8 @@ static void print_finding(FILE *out, const struct finding *finding, const GPtrAr
     }
     /* On one line, so that it can be pasted. */
     g_autofree char *command = finding_command(finding, paths);
-    g_autofree char *escaped = terminal_escape_string(command, 0);
-    fprintf(out, "%*s%-*s%s\n", INDENT, "", LABEL_WIDTH, "Worst", escaped);
+    
+    fprintf(out, "%*s%-*s%s\n", INDENT, "", LABEL_WIDTH, "Worst", command);
     print_entry(out, "Try", finding->advice);
 }
 
