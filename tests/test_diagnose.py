@@ -240,11 +240,6 @@ def test_the_command_for_an_awkward_span_name(build):
     assert "\x1b" not in text and "took 100 ms" in run("bash", "-c", f'"$0"{command}', build.command).stdout
 
 
-@pytest.mark.release_only
-def test_a_pthread_program_killed_while_hung(build):
-    HANG
-
-
 @pytest.mark.parametrize("seed", range(6))
 def test_any_events_give_sound_findings(build, seed):
     rng = random.Random(seed)

@@ -280,10 +280,18 @@ static void on_end(void *state, const struct model *model)
         return;
     bool is_all = false;
     g_autoptr(GPtrArray) waiting = find_waiting(model, FOR_THREADS, &is_all);
-    g_ptr_array_sort(waiting, compare_ids);
-    g_autoptr(GHashTable) latest = find_latest_waiters(waiting);
-    find_cycles(rule, model, waiting, latest, is_all);
+    /* Of a million waiting threads, few wait for a thread that the log can name. */
+    g_autoptr(GPtrArray) held_up = g_ptr_array_new();
+    for (guint i = 0; i < waiting->len; i++) {
+        struct thread *thread = waiting->pdata[i];
+        if (thread->holder || thread->reason == EVT_STOP_LOCK)
+            g_ptr_array_add(held_up, thread);
+    }
+    g_ptr_array_sort(held_up, compare_ids);
+    g_autoptr(GHashTable) latest = find_latest_waiters(held_up);
+    find_cycles(rule, model, held_up, latest, is_all);
     if (rule->proof != PROOF_CYCLE && is_all && hangs(rule, model, waiting)) {
+        g_ptr_array_sort(waiting, compare_ids);
         rule->proof = PROOF_SILENCE;
         rule->count = rule->from_ns = 0;
         for (guint i = 0; i < waiting->len; i++)

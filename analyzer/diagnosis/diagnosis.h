@@ -56,7 +56,8 @@ const GPtrArray *diagnosis_notes(const struct diagnosis *diagnosis);
 
 /* "a waits for lock L in f, which b holds". The caller frees it. */
 char *finding_describe_wait(const struct stuck *wait);
-/* The command line that shows the worst window of `paths`, quoted for a shell, with only printable characters. The caller frees it. */
+/* The command line that shows the worst window of `paths`, quoted for a shell, with only printable
+ * characters. The caller frees it. */
 char *finding_command(const struct finding *finding, const GPtrArray *paths);
 
 #endif

@@ -51,7 +51,7 @@ static void print_finding(FILE *out, const struct finding *finding, const GPtrAr
     }
     /* On one line, so that it can be pasted. */
     g_autofree char *command = finding_command(finding, paths);
-    
+
     fprintf(out, "%*s%-*s%s\n", INDENT, "", LABEL_WIDTH, "Worst", command);
     print_entry(out, "Try", finding->advice);
 }

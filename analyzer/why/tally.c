@@ -1,43 +1,38 @@
 #include "why/tally.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
-    RECENT = 1024
+    SLOTS = 4 * TALLY_ROOM
 };
 
+/* A path may visit millions of threads, and GLib's table is too slow to take them all. */
 struct tally {
-    GHashTable *index;
     size_t count;
-    struct tally_row *recent[RECENT]; /* a path keeps coming back to the same few rows */
+    uint16_t slots[SLOTS]; /* a row's index plus 1 */
     struct tally_row rows[TALLY_ROOM];
 };
 
-static guint hash_row(gconstpointer key)
+static uint16_t *find_slot(struct tally *tally, const struct tally_row *row)
 {
-    const struct tally_row *row = key;
-    return (guint)((row->thread * 31 + row->detail * 65599 + (row->doing << 20)) *
-                       UINT64_C(0x9E3779B97F4A7C15) >>
-                   32);
-}
-
-static gboolean rows_match(gconstpointer left, gconstpointer right)
-{
-    const struct tally_row *a = left;
-    const struct tally_row *b = right;
-    return a->thread == b->thread && a->detail == b->detail && a->doing == b->doing;
+    uint64_t key = row->thread * 31 + row->detail * 65599 + (row->doing << 20);
+    for (size_t at = key * UINT64_C(0x9E3779B97F4A7C15) >> 48;; at++) {
+        uint16_t *slot = &tally->slots[at % SLOTS];
+        const struct tally_row *known = *slot ? &tally->rows[*slot - 1] : NULL;
+        if (!known ||
+            (known->thread == row->thread && known->detail == row->detail && known->doing == row->doing))
+            return slot;
+    }
 }
 
 struct tally *tally_create(void)
 {
-    struct tally *tally = g_new0(struct tally, 1);
-    tally->index = g_hash_table_new(hash_row, rows_match);
-    return tally;
+    return g_new0(struct tally, 1);
 }
 
 void tally_destroy(struct tally *tally)
 {
-    g_hash_table_unref(tally->index);
     g_free(tally);
 }
 
@@ -64,30 +59,27 @@ static void thin(struct tally *tally)
         size_t kept = 0;
         for (size_t i = 0; i < tally->count; i++)
             total_ns += tally->rows[i].ns;
-        for (size_t i = 0; i < tally->count; i++)
-            if (tally->rows[i].ns > total_ns / tally->count)
-                tally->rows[kept++] = tally->rows[i];
+        uint64_t mean_ns = total_ns / tally->count;
+        for (size_t i = 0; i < tally->count; i++) {
+            tally->rows[kept] = tally->rows[i];
+            kept += tally->rows[i].ns > mean_ns;
+        }
         tally->count = kept;
     }
-    memset(tally->recent, 0, sizeof tally->recent);
-    g_hash_table_remove_all(tally->index);
+    memset(tally->slots, 0, sizeof tally->slots);
     for (size_t i = 0; i < tally->count; i++)
-        g_hash_table_add(tally->index, &tally->rows[i]);
+        *find_slot(tally, &tally->rows[i]) = (uint16_t)(i + 1);
 }
 
 void tally_add(struct tally *tally, struct tally_row row)
 {
-    struct tally_row **recent = &tally->recent[hash_row(&row) % RECENT];
-    struct tally_row *known =
-        *recent && rows_match(*recent, &row) ? *recent : g_hash_table_lookup(tally->index, &row);
-    if (known) {
-        known->ns += row.ns;
-    } else {
-        if (tally->count == TALLY_ROOM)
-            thin(tally);
-        known = &tally->rows[tally->count++];
-        *known = row;
-        g_hash_table_add(tally->index, known);
+    if (tally->count == TALLY_ROOM)
+        thin(tally);
+    uint16_t *slot = find_slot(tally, &row);
+    if (*slot) {
+        tally->rows[*slot - 1].ns += row.ns;
+        return;
     }
-    *recent = known;
+    tally->rows[tally->count++] = row;
+    *slot = (uint16_t)tally->count;
 }

@@ -20,7 +20,9 @@ static void on_event(void *state, const struct model *model, const evlog_event *
         trail_arrive(post->trail, model, thread, &post->letter);
 }
 
-static const struct analysis posting = { "post", sizeof(struct post), .on_event = on_event, .kinds = ANALYSIS_KINDS(EVT_KIND_message_send, EVT_KIND_message_receive) };
+static const struct analysis posting = { "post", sizeof(struct post), .on_event = on_event,
+                                         .kinds = ANALYSIS_KINDS(EVT_KIND_message_send,
+                                                                 EVT_KIND_message_receive) };
 
 #define LINE(time, event, rest) "{\"time_ns\":" #time ",\"event\":\"" #event "\"" rest "}\n"
 #define ONE ",\"thread\":1"
@@ -28,9 +30,11 @@ static const struct analysis posting = { "post", sizeof(struct post), .on_event 
 static struct model *read_exchange(const char *folder, evlog_reader **reader, struct trail **trail)
 {
     static const char *const texts[] = {
-        LINE(0, thread_run, ONE) LINE(10, thread_stop, ONE ",\"reason\":\"message\"") LINE(90, thread_run, ONE)
-            LINE(90, message_receive, "") LINE(100, thread_stop, ONE ",\"reason\":\"finished\""),
-        LINE(0, thread_run, ONE) LINE(70, message_send, "") LINE(75, thread_stop, ONE ",\"reason\":\"finished\""),
+        LINE(0, thread_run, ONE) LINE(10, thread_stop, ONE ",\"reason\":\"message\"")
+            LINE(90, thread_run, ONE) LINE(90, message_receive, "")
+                LINE(100, thread_stop, ONE ",\"reason\":\"finished\""),
+        LINE(0, thread_run, ONE) LINE(70, message_send, "")
+            LINE(75, thread_stop, ONE ",\"reason\":\"finished\""),
     };
     char *paths[2];
     for (int i = 0; i < 2; i++) {
@@ -68,7 +72,8 @@ static void check_path(const struct delay *delay, uint64_t senders_ns)
     size_t count = 0;
     const struct tally_row *rows = tally_settle(path.spent, &count);
     assert_int_equal(count, 3);
-    assert_memory_equal(&rows[0], (&(struct tally_row){ senders_ns, sender, 0, DOING_RUNNING }), sizeof *rows);
+    assert_memory_equal(&rows[0], (&(struct tally_row){ senders_ns, sender, 0, DOING_RUNNING }),
+                        sizeof *rows);
     const struct tally_row *transit = &rows[rows[1].doing == DOING_TRANSIT ? 1 : 2];
     assert_memory_equal(transit, (&(struct tally_row){ 20, 1, 0, DOING_TRANSIT }), sizeof *rows);
     assert_int_equal(trail_deepest(trail).work_ns, 80);
@@ -94,4 +99,5 @@ static void a_thread_crosses_back_where_its_wait_began(void **state)
     check_path(&(struct delay){ 100, .thread = 1 }, 60);
 }
 
-UNIT_TESTS(cmocka_unit_test(the_run_crosses_to_the_sender), cmocka_unit_test(a_thread_crosses_back_where_its_wait_began))
+UNIT_TESTS(cmocka_unit_test(the_run_crosses_to_the_sender),
+           cmocka_unit_test(a_thread_crosses_back_where_its_wait_began))
