@@ -47,11 +47,12 @@ static void set_window(struct finding *finding, uint64_t from_ns, uint64_t to_ns
     finding->to_ns = MAX((to_ns + unit_ns - 1) / unit_ns * unit_ns, finding->from_ns + 1);
 }
 
+/* A window leaves out its last moment, so it may have to reach just past the log's end. */
 void finding_frame(struct finding *finding, const struct model *model, uint64_t from_ns, uint64_t to_ns)
 {
     uint64_t margin_ns = (to_ns - from_ns) / 10;
     from_ns = MAX(model->begin_ns, from_ns - MIN(from_ns, margin_ns));
-    set_window(finding, from_ns, MAX(from_ns, MIN(model->end_ns, to_ns + margin_ns)));
+    set_window(finding, from_ns, MAX(from_ns, MIN(model->end_ns + 1, to_ns + margin_ns)));
 }
 
 static size_t worst_slice(const struct loss *loss)
