@@ -237,6 +237,8 @@ EVT_PUBLIC const struct evlog_type *evlog_writer_type(evlog_writer *writer, enum
  * later than every record so far. */
 EVT_PUBLIC void evlog_checkpoint_begin(evlog_writer *writer, uint64_t time_ns);
 EVT_PUBLIC void evlog_checkpoint_end(evlog_writer *writer);
+/* For one of several processes, which may have ended before the others. */
+EVT_PUBLIC void evlog_writer_end_process(evlog_writer *writer, size_t process, uint64_t end_ns);
 /* Ends the log as `outcome` says, or cleanly for NULL, and flushes the file. False, with errno set, if any
  * step failed. */
 EVT_PUBLIC bool evlog_writer_close(evlog_writer *writer, const struct evlog_outcome *outcome);

@@ -123,17 +123,37 @@ static void wake_streams(struct native *source, uint64_t horizon_ns)
     source->queued_bytes = 0;
 }
 
-static void report_death(struct native *source, struct death death, uint32_t end_flags)
+static void report_death(struct native *source, uint16_t process, uint64_t time_ns, bool is_whole)
 {
     char who[32] = "the run";
-    uint16_t process = (uint16_t)(source->base.first_process + death.process % source->base.process_count);
     if (source->base.process_count > 1)
         snprintf(who, sizeof who, "process %u", process);
     reader_report(&source->base,
-                  (struct evlog_problem){ EVLOG_ABRUPT_END, process, EVT_NO_CAP, source->offset,
-                                          death.time_ns, death.time_ns, 0, "" },
-                  "%s ended abruptly, after %.6f s%s", who, (double)death.time_ns / 1e9,
-                  end_flags & END_INCOMPLETE ? "" : "; every event up to then was recovered");
+                  (struct evlog_problem){ EVLOG_ABRUPT_END, process, EVT_NO_CAP, source->offset, time_ns, time_ns, 0, "" },
+                  "%s ended abruptly, after %.6f s%s", who, (double)time_ns / 1e9,
+                  is_whole ? "; every event up to then was recovered" : "");
+}
+
+static void take_fates(struct native *source, struct cursor body)
+{
+    for (uint16_t i = 0; i < source->base.process_count; i++) {
+        struct mark fate = part_get_mark(&body);
+        uint16_t process = source->base.first_process + i;
+        source->base.reader->processes[process]->end_ns = fate.time_ns & INT64_MAX;
+        if (fate.flags & END_ABRUPT)
+            report_death(source, process, fate.time_ns & INT64_MAX, !source->from_incomplete);
+    }
+    source->has_fates = true;
+}
+
+/* No window of such a log can be vouched for, so this is told as soon as it is known. */
+static void note_end_flags(struct native *source, uint32_t flags)
+{
+    if (source->from_incomplete || !(flags & END_INCOMPLETE))
+        return;
+    source->from_incomplete = true;
+    reader_report(&source->base, (struct evlog_problem){ EVLOG_TRUNCATED, .cap = EVT_NO_CAP },
+                  "it was converted from a log that was truncated, damaged or still being written");
 }
 
 static void finish(struct native *source, uint32_t end_flags, const char *why_short)
@@ -142,8 +162,8 @@ static void finish(struct native *source, uint32_t end_flags, const char *why_sh
         .cap = EVT_NO_CAP, .offset = source->offset, .from_ns = source->last_ns, .to_ns = source->last_ns
     };
     double last_s = (double)source->last_ns / 1e9;
-    if (end_flags & END_ABRUPT)
-        report_death(source, (struct death){ 0, source->last_ns }, end_flags);
+    if ((end_flags & END_ABRUPT) && !source->has_fates)
+        report_death(source, source->base.first_process, source->last_ns, !(end_flags & END_INCOMPLETE) && !source->from_incomplete);
     if (end_flags & END_INCOMPLETE) {
         problem.from_ns = MIN_OF(source->base.horizon_ns, source->last_ns); /* whole up to the last mark */
         problem.kind = source->writer_gone ? EVLOG_TRUNCATED : EVLOG_RUNNING;
@@ -155,7 +175,7 @@ static void finish(struct native *source, uint32_t end_flags, const char *why_sh
     evlog_reader *reader = source->base.reader;
     uint64_t end_ns = reader_common_ns(reader->processes[source->base.first_process], source->last_ns);
     reader->end_ns = MAX_OF(reader->end_ns, end_ns);
-    for (size_t i = 0; i < source->base.process_count; i++)
+    for (size_t i = 0; !source->has_fates && i < source->base.process_count; i++)
         reader->processes[source->base.first_process + i]->end_ns = source->last_ns;
     reader->continues |= (end_flags & END_CONTINUES) && native_next_start_ns(source) == UINT64_MAX;
     wake_streams(source, UINT64_MAX);
@@ -196,12 +216,8 @@ static void take_end(struct native *source, const struct part *part, struct curs
         reader_report(&source->base,
                       (struct evlog_problem){ EVLOG_DAMAGED, .cap = EVT_NO_CAP, .offset = offset },
                       "damage in the index at offset %" PRIu64 "; no event is affected", offset);
-    struct ending ending = part_get_ending(&head);
-    struct mark mark = ending.mark;
-    for (size_t i = 0; i < ending.death_count; i++) {
-        report_death(source, ending.deaths[i], mark.flags);
-        mark.flags &= ~(uint32_t)END_ABRUPT;
-    }
+    struct mark mark = part_get_mark(&head);
+    note_end_flags(source, mark.flags);
     struct cursor rest = input_peek(&source->base.input, source->offset, 1);
     if (rest.at < rest.end)
         reader_report(&source->base,
@@ -211,7 +227,7 @@ static void take_end(struct native *source, const struct part *part, struct curs
     source->last_ns = MAX_OF(source->last_ns, MIN_OF(mark.time_ns, INT64_MAX));
     source->writer_gone = true;
     if (!native_follow_on(source))
-        finish(source, mark.flags, "the log that it was made from was incomplete or damaged");
+        finish(source, mark.flags & ~(uint32_t)END_INCOMPLETE, "");
 }
 
 static bool advance(struct source *base)
@@ -251,6 +267,8 @@ static bool advance(struct source *base)
         else if (part_holds_records(&part) ? !take_block(source, &part, head, offset)
                                            : !part_body_is_whole(&part, head.end))
             note_damage(source, offset);
+        else if (part.type == PART_FATES)
+            take_fates(source, cursor_over(head.end, part.body_size));
     }
     wake_streams(source, source->last_ns);
     return true;
@@ -361,5 +379,6 @@ bool native_open(evlog_reader *reader, struct input *input, char error[EVLOG_ERR
     source->offset = source->first_part;
     source->start_ns = source->last_ns = source->base.horizon_ns;
     source->mid_run = source->start_ns > 0;
+    note_end_flags(source, native_end_flags(&source->base.input));
     return native_open_ring(source, error);
 }

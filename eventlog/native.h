@@ -69,6 +69,8 @@ struct native {
     bool at_entry;         /* it is the latest mark */
     bool mid_run;          /* streams do not start at position 0 */
     bool writer_gone;
+    bool from_incomplete; /* converted from a log that was */
+    bool has_fates;
     bool in_damage; /* bytes were skipped since the last mark */
     struct evlog_problem damage;
     uint64_t damage_end;
@@ -96,6 +98,8 @@ void native_add_gap(struct native *source, uint64_t from_ns, uint64_t to_ns);
 void native_report_losses(struct native *source);
 void native_release_streams(struct native *source);
 
+/* Those of a file's end part; 0 for a pipe, or when it has none. */
+uint32_t native_end_flags(struct input *input);
 enum evlog_entry native_seek(struct source *source, uint64_t from_ns);
 
 /* Files that share a run id. The next one's start is UINT64_MAX when none was given. */

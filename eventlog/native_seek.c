@@ -36,14 +36,27 @@ static bool parse_at(struct input *input, uint64_t offset, size_t size, struct p
     return parsed;
 }
 
+/* Leaves `bytes` at the end part's head. */
+static bool find_end(struct input *input, struct part *part, struct cursor *bytes)
+{
+    *bytes = input_peek(input, input->size - 4, 4);
+    uint64_t size = cursor_le(bytes, 4);
+    return size <= MIN_OF(input->size, PART_END_MAX + FORMAT_MAX_HEAD) && parse_at(input, input->size - size, size, part, bytes) &&
+           part->type == PART_END && part_size(part) == size;
+}
+
+uint32_t native_end_flags(struct input *input)
+{
+    struct part part;
+    struct cursor head;
+    return input->seekable && find_end(input, &part, &head) && part.head_size >= PART_MARK_HEAD ? part_get_mark(&head).flags : 0;
+}
+
 static bool choose_by_index(struct input *input, struct choice *choice)
 {
-    struct cursor bytes = input_peek(input, input->size - 4, 4);
-    uint64_t size = cursor_le(&bytes, 4);
+    struct cursor bytes;
     struct part part;
-    if (size > MIN_OF(input->size, PART_END_MAX) ||
-        !parse_at(input, input->size - size, size, &part, &bytes) || part.type != PART_END ||
-        part_size(&part) != size)
+    if (!find_end(input, &part, &bytes))
         return false;
     cursor_take(&bytes, part.head_size);
     if ((size_t)(bytes.end - bytes.at) < part.body_size || !part_body_is_whole(&part, bytes.at))

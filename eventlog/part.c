@@ -84,32 +84,18 @@ void checkpoints_add(struct checkpoints *index, struct mark mark, uint64_t offse
 
 size_t part_put_end(uint8_t *out, struct mark mark, const struct checkpoints *index)
 {
-    return part_put_ending(out, &(struct ending){ .mark = mark }, index);
-}
-
-struct ending part_get_ending(struct cursor *head)
-{
-    struct ending ending = { .mark = part_get_mark(head) };
-    for (uint64_t left = cursor_le(head, 1); left > 0 && ending.death_count < PART_MAX_DEATHS; left--) {
-        struct death *death = &ending.deaths[ending.death_count];
-        death->process = (uint16_t)cursor_le(head, 2);
-        death->time_ns = cursor_le(head, 8) & INT64_MAX;
-        ending.death_count += !head->failed;
-    }
-    return ending;
-}
-
-size_t part_put_ending(uint8_t *out, const struct ending *ending, const struct checkpoints *index)
-{
-    uint8_t *head = out + FORMAT_FRAME_SIZE;
-    uint8_t *body = put_mark(head, ending->mark);
-    if (ending->death_count > 0)
-        body = put_le(body, ending->death_count, 1);
-    for (size_t i = 0; i < ending->death_count; i++)
-        body = put_le(put_le(body, ending->deaths[i].process, 2), ending->deaths[i].time_ns, 8);
+    uint8_t *body = put_mark(out + FORMAT_FRAME_SIZE, mark);
     uint8_t *at = body;
     for (uint32_t i = 0; index && i < index->count; i++)
         at = put_le(put_mark(at, index->entries[i].mark), index->entries[i].offset, 8);
     at = put_le(at, (uint64_t)(at - out) + 4, 4);
-    return part_seal(out, PART_END, (size_t)(body - head), (size_t)(at - body));
+    return part_seal(out, PART_END, PART_MARK_HEAD, (size_t)(at - body));
+}
+
+size_t part_put_fates(uint8_t *out, const struct mark *fates, size_t count)
+{
+    _Static_assert(FORMAT_MAX_PROCESSES <= FORMAT_MAX_INDEX, "they fit where an end would");
+    for (size_t i = 0; i < count; i++)
+        put_mark(out + FORMAT_FRAME_SIZE + i * PART_MARK_HEAD, fates[i]);
+    return part_seal(out, PART_FATES, 0, count * PART_MARK_HEAD);
 }

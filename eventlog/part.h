@@ -30,25 +30,11 @@ struct checkpoints {
 };
 
 enum {
-    PART_MAX_DEATHS = 24
-};
-
-/* The head of the end part: how the run ended, and in a rewritten log which processes died, and when. */
-struct ending {
-    struct mark mark;
-    size_t death_count;
-    struct death {
-        uint16_t process;
-        uint64_t time_ns;
-    } deaths[PART_MAX_DEATHS];
-};
-
-enum {
     PART_MARK_HEAD = 12,
     PART_MARK_SIZE = FORMAT_FRAME_SIZE + PART_MARK_HEAD,
     PART_INDEX_ENTRY = PART_MARK_HEAD + 8,
     PART_END_MIN = PART_MARK_SIZE + 4,
-    PART_END_MAX = PART_END_MIN + FORMAT_MAX_HEAD + FORMAT_MAX_INDEX * PART_INDEX_ENTRY
+    PART_END_MAX = PART_END_MIN + FORMAT_MAX_INDEX * PART_INDEX_ENTRY
 };
 
 static inline bool part_holds_records(const struct part *part)
@@ -77,7 +63,8 @@ void checkpoints_add(struct checkpoints *index, struct mark mark, uint64_t offse
 
 /* The end part: a mark whose flags say how the run ended, the index (which may be NULL), and its own size. */
 size_t part_put_end(uint8_t *out, struct mark mark, const struct checkpoints *index);
-size_t part_put_ending(uint8_t *out, const struct ending *ending, const struct checkpoints *index);
-struct ending part_get_ending(struct cursor *head);
+
+/* How and when each process of a merged log ended. Takes less room than PART_END_MAX. */
+size_t part_put_fates(uint8_t *out, const struct mark *fates, size_t count);
 
 #endif

@@ -35,6 +35,7 @@ struct evlog_writer {
     struct type *builtin[EVT_KIND_LIMIT];
     struct checkpoints index;
     uint64_t record[EVLOG_MAX_EVENT / 8 + 1];
+    struct mark fates[FORMAT_MAX_PROCESSES];
     uint8_t end[PART_END_MAX];
     size_t process_count;
     struct written_process processes[];
@@ -218,28 +219,32 @@ evlog_writer *evlog_writer_open(FILE *file, const struct evlog_process *processe
     return writer;
 }
 
-static struct ending ending_of(const evlog_writer *writer, const struct evlog_outcome *outcome)
+void evlog_writer_end_process(evlog_writer *writer, size_t process, uint64_t end_ns)
 {
-    struct ending ending = { .mark = { MAX_OF(writer->last_ns, outcome->end_ns),
-                                       (outcome->problems_beyond ? END_INCOMPLETE : 0) |
-                                           (outcome->continues ? END_CONTINUES : 0) } };
+    if (process < writer->process_count && end_ns <= INT64_MAX)
+        writer->fates[process].time_ns = end_ns;
+}
+
+static void put_end(evlog_writer *writer, const struct evlog_outcome *outcome)
+{
+    struct mark end = { MAX_OF(writer->last_ns, outcome->end_ns),
+                        (outcome->problems_beyond ? END_INCOMPLETE : 0) | (outcome->continues ? END_CONTINUES : 0) };
     for (size_t i = 0; i < outcome->problem_count; i++) {
         const struct evlog_problem *problem = &outcome->problems[i];
-        if (problem->kind == EVLOG_ABRUPT_END && ending.death_count < PART_MAX_DEATHS)
-            ending.deaths[ending.death_count++] = (struct death){ problem->process, problem->from_ns };
+        if (problem->kind == EVLOG_ABRUPT_END && problem->process < writer->process_count)
+            writer->fates[problem->process] = (struct mark){ problem->from_ns, END_ABRUPT };
         /* Counted losses travel as gaps. */
-        ending.mark.flags |= problem->kind == EVLOG_ABRUPT_END ? END_ABRUPT
-                             : problem->kind == EVLOG_LOST     ? 0
-                                                               : END_INCOMPLETE;
+        end.flags |= problem->kind == EVLOG_ABRUPT_END ? END_ABRUPT : problem->kind == EVLOG_LOST ? 0 : END_INCOMPLETE;
     }
-    return ending;
+    if (writer->process_count > 1)
+        put(writer, writer->end, part_put_fates(writer->end, writer->fates, writer->process_count));
+    put(writer, writer->end, part_put_end(writer->end, end, &writer->index));
 }
 
 bool evlog_writer_close(evlog_writer *writer, const struct evlog_outcome *outcome)
 {
-    struct ending ending = ending_of(writer, outcome ? outcome : &(struct evlog_outcome){ 0 });
     put_tables(writer);
-    put(writer, writer->end, part_put_ending(writer->end, &ending, &writer->index));
+    put_end(writer, outcome ? outcome : &(struct evlog_outcome){ 0 });
     if (fflush(writer->file) != 0)
         fail(writer, errno);
     int error = writer->error;

@@ -44,7 +44,8 @@ enum part_type {
     PART_BLOCK = 2,
     PART_MARK = 3,
     PART_END = 4,
-    PART_TABLE = 5
+    PART_TABLE = 5,
+    PART_FATES = 6
 };
 
 enum stream_role {

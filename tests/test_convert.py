@@ -53,6 +53,12 @@ def test_a_conversion_stands_alone_and_says_how_the_run_went(build, ending, stat
     assert not list(pathlib.Path().glob("[ot]*.buf")) and once.stat().st_mode & 0o077 == 0
 
 
+def test_no_window_of_a_truncated_source_is_vouched_for(build):
+    pathlib.Path("cut.eventlog").write_bytes(HEALTHY.read_bytes()[:30000])
+    done = build.evtrace("stats", "--to", "5ms", convert(build, "cut.eventlog", status=3), status=3)
+    assert done.stderr.count("converted from a log that was truncated") == 1
+
+
 def test_random_values_survive(build):
     rng = random.Random(2)
     events, level = [], 1 << 63
@@ -71,7 +77,7 @@ def test_random_values_survive(build):
 def test_merged_logs_keep_their_clock_and_their_endings(build):
     logs = [varied(build, "stop", "a.evlog"), varied(build, "crash", "b.evlog"), HEALTHY]
     merged = convert(build, *logs, status=3)
-    for command in ("show --json", "stats", "threads"):
+    for command in ("show --json", "stats", "threads", "profile"):
         same(build, command, logs, [merged], 3)
     assert "process 1 ended abruptly" in build.evtrace("info", merged, status=3).stderr
 
