@@ -129,7 +129,8 @@ static void report_death(struct native *source, uint16_t process, uint64_t time_
     if (source->base.process_count > 1)
         snprintf(who, sizeof who, "process %u", process);
     reader_report(&source->base,
-                  (struct evlog_problem){ EVLOG_ABRUPT_END, process, EVT_NO_CAP, source->offset, time_ns, time_ns, 0, "" },
+                  (struct evlog_problem){ EVLOG_ABRUPT_END, process, EVT_NO_CAP, source->offset, time_ns,
+                                          time_ns, 0, "" },
                   "%s ended abruptly, after %.6f s%s", who, (double)time_ns / 1e9,
                   is_whole ? "; every event up to then was recovered" : "");
 }
@@ -163,7 +164,8 @@ static void finish(struct native *source, uint32_t end_flags, const char *why_sh
     };
     double last_s = (double)source->last_ns / 1e9;
     if ((end_flags & END_ABRUPT) && !source->has_fates)
-        report_death(source, source->base.first_process, source->last_ns, !(end_flags & END_INCOMPLETE) && !source->from_incomplete);
+        report_death(source, source->base.first_process, source->last_ns,
+                     !(end_flags & END_INCOMPLETE) && !source->from_incomplete);
     if (end_flags & END_INCOMPLETE) {
         problem.from_ns = MIN_OF(source->base.horizon_ns, source->last_ns); /* whole up to the last mark */
         problem.kind = source->writer_gone ? EVLOG_TRUNCATED : EVLOG_RUNNING;

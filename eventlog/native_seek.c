@@ -41,15 +41,18 @@ static bool find_end(struct input *input, struct part *part, struct cursor *byte
 {
     *bytes = input_peek(input, input->size - 4, 4);
     uint64_t size = cursor_le(bytes, 4);
-    return size <= MIN_OF(input->size, PART_END_MAX + FORMAT_MAX_HEAD) && parse_at(input, input->size - size, size, part, bytes) &&
-           part->type == PART_END && part_size(part) == size;
+    return size <= MIN_OF(input->size, PART_END_MAX + FORMAT_MAX_HEAD) &&
+           parse_at(input, input->size - size, size, part, bytes) && part->type == PART_END &&
+           part_size(part) == size;
 }
 
 uint32_t native_end_flags(struct input *input)
 {
     struct part part;
     struct cursor head;
-    return input->seekable && find_end(input, &part, &head) && part.head_size >= PART_MARK_HEAD ? part_get_mark(&head).flags : 0;
+    return input->seekable && find_end(input, &part, &head) && part.head_size >= PART_MARK_HEAD
+               ? part_get_mark(&head).flags
+               : 0;
 }
 
 static bool choose_by_index(struct input *input, struct choice *choice)

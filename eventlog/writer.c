@@ -228,13 +228,16 @@ void evlog_writer_end_process(evlog_writer *writer, size_t process, uint64_t end
 static void put_end(evlog_writer *writer, const struct evlog_outcome *outcome)
 {
     struct mark end = { MAX_OF(writer->last_ns, outcome->end_ns),
-                        (outcome->problems_beyond ? END_INCOMPLETE : 0) | (outcome->continues ? END_CONTINUES : 0) };
+                        (outcome->problems_beyond ? END_INCOMPLETE : 0) |
+                            (outcome->continues ? END_CONTINUES : 0) };
     for (size_t i = 0; i < outcome->problem_count; i++) {
         const struct evlog_problem *problem = &outcome->problems[i];
         if (problem->kind == EVLOG_ABRUPT_END && problem->process < writer->process_count)
             writer->fates[problem->process] = (struct mark){ problem->from_ns, END_ABRUPT };
         /* Counted losses travel as gaps. */
-        end.flags |= problem->kind == EVLOG_ABRUPT_END ? END_ABRUPT : problem->kind == EVLOG_LOST ? 0 : END_INCOMPLETE;
+        end.flags |= problem->kind == EVLOG_ABRUPT_END ? END_ABRUPT
+                     : problem->kind == EVLOG_LOST     ? 0
+                                                       : END_INCOMPLETE;
     }
     if (writer->process_count > 1)
         put(writer, writer->end, part_put_fates(writer->end, writer->fates, writer->process_count));

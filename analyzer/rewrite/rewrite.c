@@ -126,7 +126,8 @@ bool rewrite_log(struct reading *reading, FILE *out, bool scrubs)
     outcome.continues |= !reading->model->reached_log_end;
     outcome.continues |= !reading->model->reached_log_end;
     for (guint i = 0; rewrite.writer && i < reading->model->processes->len; i++)
-        evlog_writer_end_process(rewrite.writer, i, MIN(evlog_process_end_ns(reading->reader, i), outcome.end_ns));
+        evlog_writer_end_process(rewrite.writer, i,
+                                 MIN(evlog_process_end_ns(reading->reader, i), outcome.end_ns));
     bool is_written = rewrite.writer && evlog_writer_close(rewrite.writer, &outcome);
     if (!is_written && errno != EPIPE)
         complain("cannot write the log: %s", g_strerror(errno));

@@ -1,12 +1,18 @@
 """reading a 240 MB GHC log and its conversion, beside ghc-events; and a window of a huge log"""
+import pathlib
+
 from harness import BUILD, EVTRACE, Bench
 
 WINDOW_LOG_EVENTS = 500_000_000
 
 
-def against_ghc_events(bench: Bench, caps: int) -> None:
-    log = bench.once(f"ping{caps}.eventlog", lambda path: bench.output(
+def ping_log(bench: Bench, caps: int) -> pathlib.Path:
+    return bench.once(f"ping{caps}.eventlog", lambda path: bench.output(
         [bench.haskell("Ping"), 300000, "+RTS", f"-N{caps}", "-l", f"-ol{path}"]))
+
+
+def against_ghc_events(bench: Bench, caps: int) -> None:
+    log = ping_log(bench, caps)
     converted = bench.once(f"ping{caps}.evlog", lambda path: bench.output([EVTRACE, "convert", log, "-o", path]))
     count = bench.cost([bench.haskell("Count"), log])
     show = bench.cost(["ghc-events", "show", log], repeats=1)
