@@ -200,6 +200,8 @@ void tasks_hand_on(struct cap *cap);
 
 /* A runnable thread of `cap`, not yet in its queue. */
 rt_thread *thread_create(struct cap *cap, const char *label, rt_function *function, rt_value argument);
+/* Of the thread on whose stack the caller is, or 0. */
+uint64_t thread_current_id(void);
 void thread_give_stack(struct cap *cap, rt_thread *thread);
 void thread_retire(struct cap *cap, rt_thread *thread);
 void thread_free_all(void);

@@ -2,6 +2,7 @@
 #include "heap.h"
 
 #include <err.h>
+#include <evtrace_hooks.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -129,6 +130,7 @@ int rt_run(const struct rt_options *options, rt_function *main_thread)
     /* The restater runs in real time, which has no place on the virtual clock. Readers scan back instead. */
     if (!options->is_seeded)
         evt_set_restater(status_restate, NULL);
+    evt_set_thread_finder(thread_current_id);
     program = main_thread;
     queue_put(NULL, thread_create(rt.caps, "main", run_program, RT_NIL));
     FOR_EACH_CAP (cap)
@@ -136,6 +138,7 @@ int rt_run(const struct rt_options *options, rt_function *main_thread)
     machine.join_all();
 
     evt_set_restater(NULL, NULL);
+    evt_set_thread_finder(NULL);
     shut_down_caps();
     if (rt.is_stuck)
         warnx("stuck: no thread can run, and nothing is left to wake one");

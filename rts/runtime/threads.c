@@ -82,6 +82,12 @@ static void carry_threads(struct context *context)
     }
 }
 
+uint64_t thread_current_id(void)
+{
+    const struct context *context = context_current();
+    return context && context->entry == carry_threads ? ((const rt_thread *)context->argument)->id : 0;
+}
+
 void thread_give_stack(struct cap *cap, rt_thread *thread)
 {
     thread->context = cap->spare_contexts;
