@@ -332,7 +332,7 @@ def test_names_stay_text_in_every_output(build):
     log = build.assemble(as_events([(index, "call", name) for index, name in enumerate(names)] +
                                    [(len(names), "return", names[0])]))
     assert sorted(json.dumps(row["name"]) for row in build.json("profile", log)["methods"]) == sorted(
-        json.dumps(name or "(unknown)") for name in names)
+        json.dumps(name) for name in names)
     assert not re.search("[\x00\x1b]", build.evtrace("profile", "--depth", "9", log).stdout)
     folded = build.evtrace("export", "-f", "folded", log).stdout.splitlines()
     assert [line.count(";") for line in folded] == list(range(len(names)))

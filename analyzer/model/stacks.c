@@ -223,13 +223,13 @@ static void apply_other(struct stacks *stacks, const struct model *model, const 
         switch_fiber(stacks, model, stack, EVLOG_FIELDS(event, fiber_switch)->fiber);
         return;
     }
+    if (event->kind == EVT_KIND_rescue)
+        rescue(stacks, model, stack, EVLOG_FIELDS(event, rescue)->position);
     TELL(stacks, on_note, model, stack, counts);
     if (event->kind == EVT_KIND_line)
         *(stack->depth ? &stack->frames[stack->depth - 1].position : &stack->position) = event->field[0];
     else if (event->kind == EVT_KIND_raise)
         stack->is_raising = true;
-    else if (event->kind == EVT_KIND_rescue)
-        rescue(stacks, model, stack, EVLOG_FIELDS(event, rescue)->position);
 }
 
 HOT void apply(struct stacks *stacks, const struct model *model, const evlog_event *event, bool counts)

@@ -60,7 +60,8 @@ struct stack_watcher {
     /* A return from a method that is not on the stack. */
     void (*on_stray_return)(void *state, const struct model *model, struct stack *stack,
                             const struct site *method, bool counts);
-    /* A line, raise, rescue or object_create, which is model->event, before it changes the stack. */
+    /* A line, raise, rescue or object_create, which is model->event. A rescue has unwound the stack; a
+     * line is not yet the top frame's position. */
     void (*on_note)(void *state, const struct model *model, struct stack *stack, bool counts);
     /* A thread is about to change fibers. */
     void (*on_switch)(void *state, const struct model *model, struct stack *from, struct stack *to);

@@ -24,13 +24,18 @@ void evt_set_thread_finder(uint64_t (*find)(void))
     find_thread = find;
 }
 
-uint64_t evt_this_thread(void)
+EVT_INLINE uint64_t this_thread(void)
 {
     uint64_t (*find)(void) = find_thread;
     uint64_t green = find ? find() : 0;
     if (!green && !os_thread)
         os_thread = ++os_threads | OS_THREAD_BIT;
     return green ? green : os_thread;
+}
+
+uint64_t evt_this_thread(void)
+{
+    return this_thread();
 }
 
 void evt_suppress_begin(evt_cap *cap)
@@ -59,11 +64,6 @@ EVT_INLINE int run_hooks(const struct hook *hook, uint64_t thread, const evt_eve
     return 0;
 }
 
-static __attribute__((noinline)) int run_thread_hooks(const struct hook *first, const evt_event *event)
-{
-    return run_hooks(first, evt_this_thread(), event, event->kind);
-}
-
 static __attribute__((noinline)) int pay_debt(int status)
 {
     hooks_owed = false;
@@ -79,7 +79,7 @@ EVT_INLINE int dispatch(struct reader *reader, const evt_event *event, uint32_t 
         atomic_load_explicit(&hooks_lists[HOOKS_OF_THREADS], memory_order_acquire);
     const struct hook *of_process =
         atomic_load_explicit(&hooks_lists[HOOKS_OF_PROCESS], memory_order_acquire);
-    int status = UNLIKELY(of_threads) ? run_thread_hooks(of_threads, event) : 0;
+    int status = UNLIKELY(of_threads) ? run_hooks(of_threads, this_thread(), event, kind) : 0;
     if (LIKELY(status == 0))
         status = run_hooks(of_process, 0, event, kind);
     reader_leave(reader);

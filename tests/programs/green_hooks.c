@@ -47,7 +47,9 @@ static rt_value run_all(rt_thread *self, rt_value unused)
 int main(int argc, char **argv)
 {
     struct rt_options options = { 0 };
-    rt_configure(&options, &(struct rt_usage){ "Hooks green threads.", (const struct rt_parameter[]){ { NULL } } }, argc, argv);
+    rt_configure(&options,
+                 &(struct rt_usage){ "Hooks green threads.", (const struct rt_parameter[]){ { NULL } } },
+                 argc, argv);
     uint64_t leak_check = evt_leak_check_begin();
     evt_balance_check *balance_check = evt_balance_check_begin(false);
     int status = rt_run(&options, run_all);

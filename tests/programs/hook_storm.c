@@ -112,8 +112,8 @@ static void *churn(void *seed)
             evt_hook_add(&(evt_hook){ count, tallies[slot], events, thread, release_tally });
         } else if (choice == 9) {
             evt_tracepoint_destroy(tracepoint);
-            tracepoint = evt_tracepoint_create(
-                &(evt_tracepoint_spec){ count_in_tracepoint, create_tally(last_call), events, release_tally });
+            tracepoint = evt_tracepoint_create(&(evt_tracepoint_spec){
+                count_in_tracepoint, create_tally(last_call), events, release_tally });
         } else if (choice == 10 || choice == 11) {
             evt_tracepoint_enable(tracepoint, thread);
         } else if (choice == 12) {
@@ -149,9 +149,9 @@ int main(int argc, char **argv)
     evt_hook_remove(count_steadily);
     size_t leaks = evt_leak_check_end(leak_check);
     evt_stop();
-    printf("{\"left\":%zu,\"gate\":%d,\"added\":%llu,\"released\":%llu,\"calls\":%llu,\"steady_calls\":%llu}\n",
-           leaks + evt_hooks_active() + evt_hooks_pending(), EVT_ENABLED(method_call),
-           (unsigned long long)added, (unsigned long long)released, (unsigned long long)calls,
-           (unsigned long long)steady_calls);
+    printf(
+        "{\"left\":%zu,\"gate\":%d,\"added\":%llu,\"released\":%llu,\"calls\":%llu,\"steady_calls\":%llu}\n",
+        leaks + evt_hooks_active() + evt_hooks_pending(), EVT_ENABLED(method_call), (unsigned long long)added,
+        (unsigned long long)released, (unsigned long long)calls, (unsigned long long)steady_calls);
     return 0;
 }

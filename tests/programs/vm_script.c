@@ -79,8 +79,8 @@ int main(int argc, char **argv)
             if (!(words[i] = strsep(&rest, " \n")))
                 errx(2, "a line has too few words");
         __atomic_store_n(&now_ns, strtoull(words[0], NULL, 10), __ATOMIC_RELAXED);
-        emit(caps[strtoul(words[1], NULL, 10) % CAPS], words[2], strtoull(words[3], NULL, 10), intern(words[4]),
-             intern(words[5]));
+        emit(caps[strtoul(words[1], NULL, 10) % CAPS], words[2], strtoull(words[3], NULL, 10),
+             intern(words[4]), intern(words[5]));
     }
     evt_stop();
     return 0;

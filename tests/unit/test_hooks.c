@@ -267,7 +267,8 @@ static void a_tracepoint_tells_its_place_only_inside_its_callback(void **state)
     evt_tracepoint_enable(tracepoint, 0);
     evt_symbol each = evt_intern("each", "Set", "set.rb", 12);
     assert_int_equal(EVT(evt_cap_self(), block_call, .method = each, .receiver = trail, .frame = &seen), 0);
-    assert_true(seen.kind == EVT_KIND_block_call && seen.line == 12 && seen.receiver == trail && seen.frame == &seen);
+    assert_true(seen.kind == EVT_KIND_block_call && seen.line == 12 && seen.receiver == trail &&
+                seen.frame == &seen);
     g_autofree char *words = g_strjoin(" ", seen.event, seen.class_name, seen.method, seen.file, NULL);
     assert_string_equal(words, "block_call Set each set.rb");
     EVT(evt_cap_self(), raise, .exception = evt_name("KeyError"), .position = each);
@@ -386,12 +387,12 @@ static void the_balance_checker_reports_each_slip_once(void **state)
 
 #define CHECKED(test) cmocka_unit_test_setup_teardown(test, begin_test, end_test)
 
-UNIT_TESTS(CHECKED(thread_hooks_run_first_and_only_there), CHECKED(removal_chooses_by_function_and_data),
-           CHECKED(an_error_stops_dispatch_and_reaches_the_emitter), CHECKED(a_gate_closes_with_its_last_hook),
-           CHECKED(hooks_are_not_entered_again_or_in_a_suppressed_scope), CHECKED(a_hook_may_remove_and_add_hooks),
-           CHECKED(data_is_released_only_after_the_last_thread_leaves),
-           CHECKED(a_tracepoint_is_switched_on_and_off),
-           CHECKED(a_tracepoint_tells_its_place_only_inside_its_callback),
-           CHECKED(a_tracepoint_may_destroy_itself), CHECKED(a_collector_moves_the_data_of_hooks_and_tracepoints),
-           CHECKED(fields_that_an_older_program_lacks_are_zero), CHECKED(the_leak_checker_sees_past_equal_counts),
-           CHECKED(the_balance_checker_reports_each_slip_once))
+UNIT_TESTS(
+    CHECKED(thread_hooks_run_first_and_only_there), CHECKED(removal_chooses_by_function_and_data),
+    CHECKED(an_error_stops_dispatch_and_reaches_the_emitter), CHECKED(a_gate_closes_with_its_last_hook),
+    CHECKED(hooks_are_not_entered_again_or_in_a_suppressed_scope), CHECKED(a_hook_may_remove_and_add_hooks),
+    CHECKED(data_is_released_only_after_the_last_thread_leaves), CHECKED(a_tracepoint_is_switched_on_and_off),
+    CHECKED(a_tracepoint_tells_its_place_only_inside_its_callback), CHECKED(a_tracepoint_may_destroy_itself),
+    CHECKED(a_collector_moves_the_data_of_hooks_and_tracepoints),
+    CHECKED(fields_that_an_older_program_lacks_are_zero), CHECKED(the_leak_checker_sees_past_equal_counts),
+    CHECKED(the_balance_checker_reports_each_slip_once))
