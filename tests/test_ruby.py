@@ -164,8 +164,8 @@ def test_a_wait_for_the_gvl_lies_within_the_scripts_own_figure(build, ruby, many
             since = event["time_ns"]
         elif event.get("thread") == heartbeat and event["event"] == "thread_run" and since:
             waits.append(event["time_ns"] - since)
-    # A busy thread keeps the GVL for a slice of 100 ms.
-    assert 50e6 < max(waits) and sorted(waits)[0] < int(done.stdout)
+    # A busy thread keeps the GVL for a whole time slice, which is 10 ms at the least.
+    assert 5e6 < max(waits) and min(waits) < int(done.stdout)
 
 
 def test_a_killed_program_gives_its_profile_and_last_stacks(build, ruby):

@@ -36,13 +36,16 @@ static uint64_t tag_of(const void *object)
     return hash_of(object) << 12 >> ID_BITS;
 }
 
+static __attribute__((noinline)) void leave_id(const void *object)
+{
+    const struct thread *thread = threads_self();
+    slot_of(object)->releaser = tag_of(object) << ID_BITS | (thread ? thread->id : 0);
+}
+
 static inline void note_release(const void *object)
 {
-    struct slot *slot = slot_of(object);
-    if (atomic_load_explicit(&slot->waiters, memory_order_relaxed) == 0)
-        return;
-    const struct thread *thread = threads_self();
-    slot->releaser = tag_of(object) << ID_BITS | (thread ? thread->id : 0);
+    if (__builtin_expect(atomic_load_explicit(&slot_of(object)->waiters, memory_order_relaxed) > 0, 0))
+        leave_id(object);
 }
 
 static void begin(struct thread *thread, enum evt_stop_reason reason, const void *object, uint64_t holder,
@@ -118,13 +121,19 @@ static __attribute__((noinline)) int wait_for_mutex(struct thread *thread, pthre
     return error;
 }
 
-EVT_PUBLIC int pthread_mutex_lock(pthread_mutex_t *mutex)
+static __attribute__((noinline)) int lock_traced(pthread_mutex_t *mutex, uintptr_t caller)
 {
     struct thread *thread = wait_candidate();
     int error = thread ? try_mutex(mutex) : -1;
     if (error == EBUSY)
-        return wait_for_mutex(thread, mutex, CALLER());
+        return wait_for_mutex(thread, mutex, caller);
     return error < 0 ? REAL(pthread_mutex_lock)(mutex) : error;
+}
+
+/* Every descendant calls this, so for one that is not traced it is only a jump. */
+EVT_PUBLIC int pthread_mutex_lock(pthread_mutex_t *mutex)
+{
+    return process_state == PROCESS_AWAKE ? lock_traced(mutex, CALLER()) : REAL(pthread_mutex_lock)(mutex);
 }
 
 /* `attempt` gives EBUSY when the call would block, -1 when it did not try, and otherwise the call's result.

@@ -42,7 +42,8 @@ struct stack {
 /* Records are reused and never freed, so a stale pointer to one is harmless. */
 struct thread {
     VALUE value;
-    evt_cap *cap; /* while it runs, and otherwise NULL */
+    evt_cap *cap;        /* while it runs, and otherwise NULL */
+    const void *context; /* the VM's own for the fiber that last made a call */
     struct stack *stack;
     struct stack own_stack;
     VALUE own_fiber;
@@ -70,6 +71,8 @@ void adapter_set_hook(raw_hook *hook, rb_event_flag_t events);
 /* threads.c */
 
 extern pthread_mutex_t threads_lock;
+/* The thread that this native thread last ran. Under M:N threads it may since have moved on. */
+extern _Thread_local struct thread *threads_current __attribute__((tls_model("initial-exec")));
 
 void threads_init(void);
 void threads_attach(void);

@@ -28,7 +28,7 @@ struct __attribute__((may_alias)) event_head {
 static ID holder_id;
 static uint64_t last_fiber;
 
-static inline void emit(evt_cap *cap, rb_event_flag_t event, evt_symbol symbol)
+static inline __attribute__((always_inline)) void emit(evt_cap *cap, rb_event_flag_t event, evt_symbol symbol)
 {
     if (!symbol)
         return;
@@ -90,11 +90,28 @@ static __attribute__((noinline)) bool grow(struct stack *stack)
     return frames != NULL;
 }
 
+static __attribute__((noinline)) struct thread *learn_context(const void *context)
+{
+    struct thread *thread = threads_self();
+    if (thread)
+        thread->context = context;
+    return thread;
+}
+
+/* Cheaper than asking Ruby which thread this is. */
+static inline struct thread *thread_of(const struct event_head *head)
+{
+    struct thread *thread = threads_current;
+    return __builtin_expect(thread && thread->context == head->context && thread->cap, 1)
+               ? thread
+               : learn_context(head->context);
+}
+
 static void on_call(VALUE data, rb_trace_arg_t *event)
 {
     (void)data;
     const struct event_head *head = (const struct event_head *)event;
-    struct thread *thread = threads_self();
+    struct thread *thread = thread_of(head);
     if (!thread)
         return;
     struct stack *stack = thread->stack;
@@ -115,7 +132,7 @@ static void on_return(VALUE data, rb_trace_arg_t *event)
 {
     (void)data;
     const struct event_head *head = (const struct event_head *)event;
-    struct thread *thread = threads_self();
+    struct thread *thread = thread_of(head);
     struct stack *stack = thread ? thread->stack : NULL;
     if (stack && stack->depth > 0 && __builtin_expect(stack->frames[stack->depth - 1].place < head->frame, 0))
         pop_below(thread->cap, stack, head->frame);

@@ -29,16 +29,22 @@ static size_t mask = FIRST_SLOTS - 1;
 static size_t count;
 static ID attached_id;
 
-static inline struct entry *slot_for(struct entry key)
+/* The parts come one by one, since a struct would go through memory on the hottest path. */
+static inline struct entry *find(VALUE klass, VALUE method_or_path, uint32_t line, uint32_t role)
 {
-    uint64_t mixed = key.klass * 31 + key.method_or_path + key.role + ((uint64_t)key.line << 20);
+    uint64_t mixed = klass * 31 + method_or_path + role + ((uint64_t)line << 20);
     for (size_t at = mixed * UINT64_C(0x9E3779B97F4A7C15) >> 40;; at++) {
         struct entry *entry = &entries[at & mask];
-        if ((entry->klass == key.klass && entry->method_or_path == key.method_or_path &&
-             entry->line == key.line && entry->role == key.role) ||
-            !entry->role)
+        uint64_t differs = (entry->klass ^ klass) | (entry->method_or_path ^ method_or_path) |
+                           (entry->line ^ line) | (entry->role ^ role);
+        if (__builtin_expect(!differs, 1) || !entry->role)
             return entry;
     }
+}
+
+static struct entry *slot_for(struct entry key)
+{
+    return find(key.klass, key.method_or_path, key.line, key.role);
 }
 
 void names_forget(void)
@@ -180,12 +186,7 @@ static evt_symbol intern(rb_trace_arg_t *event, rb_event_flag_t role)
     return evt_intern(name, RB_SYMBOL_P(method) ? owner : NULL, file, line);
 }
 
-static __attribute__((noinline)) evt_symbol learn_call(rb_trace_arg_t *event, struct entry key)
-{
-    return remember(key, adapter_owns(key.klass) ? 0 : intern(event, key.role));
-}
-
-evt_symbol names_of_call(rb_trace_arg_t *event, rb_event_flag_t kind)
+static __attribute__((noinline)) evt_symbol name_call_slowly(rb_trace_arg_t *event, rb_event_flag_t kind)
 {
     if (kind == RUBY_EVENT_CLASS)
         return intern(event, kind);
@@ -193,7 +194,14 @@ evt_symbol names_of_call(rb_trace_arg_t *event, rb_event_flag_t kind)
     if (NIL_P(key.method_or_path))
         key = (struct entry){ Qnil, rb_tracearg_path(event), line_of(event), kind };
     const struct entry *entry = slot_for(key);
-    return entry->role ? entry->symbol : learn_call(event, key);
+    return entry->role ? entry->symbol : remember(key, adapter_owns(key.klass) ? 0 : intern(event, kind));
+}
+
+evt_symbol names_of_call(rb_trace_arg_t *event, rb_event_flag_t kind)
+{
+    VALUE klass = rb_tracearg_defined_class(event);
+    const struct entry *entry = find(klass, rb_tracearg_method_id(event), 0, kind);
+    return entry->role ? entry->symbol : name_call_slowly(event, kind);
 }
 
 evt_symbol names_of_position_once(rb_trace_arg_t *event)

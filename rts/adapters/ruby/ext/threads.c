@@ -23,7 +23,7 @@ static size_t reap_at;
 static uint64_t last_id;
 static bool is_attached;
 static char runtime[64];
-static _Thread_local struct thread *current __attribute__((tls_model("initial-exec")));
+_Thread_local struct thread *threads_current __attribute__((tls_model("initial-exec")));
 
 /* With one Ractor, only the first is used. */
 static struct lane {
@@ -39,8 +39,8 @@ static evt_cap *cap_of(struct lane *lane)
 /* For an event about a thread that does not hold the GVL. */
 static evt_cap *any_cap(void)
 {
-    if (current && current->cap && pthread_equal(current->carrier, pthread_self()))
-        return current->cap;
+    if (threads_current && threads_current->cap && pthread_equal(threads_current->carrier, pthread_self()))
+        return threads_current->cap;
     return lanes[0].holder && (HAS_GVL_HOOKS || !adapter_is_home_ractor()) ? evt_cap_global()
                                                                            : cap_of(&lanes[0]);
 }
@@ -121,7 +121,7 @@ static void run(struct thread *thread)
         lanes[lane].holder = thread;
     }
     thread->carrier = pthread_self();
-    current = thread;
+    threads_current = thread;
 }
 
 /* A thread may be reported dead after it has given up the GVL, so it runs for an instant on a free lane. */
@@ -157,7 +157,7 @@ static __attribute__((noinline)) struct thread *take_over(VALUE value)
 
 struct thread *threads_self(void)
 {
-    struct thread *thread = current;
+    struct thread *thread = threads_current;
     VALUE value = rb_thread_current();
     return __builtin_expect(thread && thread->value == value && thread->cap, 1) ? thread : take_over(value);
 }
@@ -320,7 +320,7 @@ void threads_attach(void)
 
 void threads_announce(void)
 {
-    const struct thread *thread = current;
+    const struct thread *thread = threads_current;
     if (thread && thread->value == rb_thread_current() && thread->cap)
         EVT(thread->cap, thread_run, .thread = thread->id);
     threads_self();
@@ -329,7 +329,8 @@ void threads_announce(void)
 
 void threads_detach(void)
 {
-    if (!HAS_GVL_HOOKS)
+    /* Later Rubies report an exit only after whoever joins the thread may have gone on. */
+    if (!HAS_GVL_HOOKS || !adapter_has_ractors)
         reap();
     evt_set_restater(NULL, NULL);
     adapter_set_hook(on_thread_event, 0);
