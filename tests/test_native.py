@@ -74,6 +74,14 @@ def test_each_wait_has_its_site_object_holder_and_waker(build, waits):
     assert build.metrics("run.evlog")["sched.threads"] == 2
 
 
+def test_a_long_wait_follows_the_mutex_to_its_new_holder(build, waits):
+    record(build, waits, "handover")
+    events = build.events("run.evlog")
+    locks = {name: [wait[3:] for wait in waits_of(events, name) if wait[1] == "lock"] for name in ("first", "second")}
+    winner, loser = sorted(locks, key=lambda name: len(locks[name]))
+    assert locks[winner] == [["main", "main"]] and locks[loser] == [["main", "main"], [winner, winner]]
+
+
 def test_a_killed_deadlock_is_diagnosed_without_the_program(build, waits):
     shutil.copy(waits, "copy")
     done = record(build, "./copy", "deadlock", status=-signal.SIGKILL)

@@ -3,6 +3,7 @@ import collections
 import json
 import os
 import pathlib
+import re
 import shutil
 import signal
 import textwrap
@@ -150,7 +151,7 @@ def test_a_wait_for_the_gvl_lies_within_the_scripts_own_figure(build, ruby, many
     done = ruby.record(build, """
         now = -> { Process.clock_gettime(Process::CLOCK_MONOTONIC, :nanosecond) }
         stop = false
-        hogs = Array.new(2) { Thread.new { nil until stop } }
+        hogs = Array.new(2) { Thread.new { Array.new(100) until stop } }
         beat = Thread.new { Array.new(2) { start = now.(); sleep 0.001; now.() - start }.max }
         beat.name = 'heartbeat'
         puts beat.value
@@ -166,6 +167,8 @@ def test_a_wait_for_the_gvl_lies_within_the_scripts_own_figure(build, ruby, many
             waits.append(event["time_ns"] - since)
     # A busy thread keeps the GVL for a whole time slice, which is 10 ms at the least.
     assert 5e6 < max(waits) and min(waits) < int(done.stdout)
+    worst = build.metrics("run.evlog", "--thread", "heartbeat")["sched.runqueue_wait.max_ns"]
+    assert worst >= max(waits)
 
 
 def test_a_killed_program_gives_its_profile_and_last_stacks(build, ruby):
@@ -316,6 +319,11 @@ def test_the_api(build, ruby):
         ("span_end", "outer")]
     assert set(labels(build)) == {"main", "older"}
     assert "again" in build.evtrace("show", "again.evlog").stdout
+
+
+def test_the_signatures_cover_the_api(build, ruby):
+    declared = re.findall(r"def self\.([\w?]+):", (ROOT / "rts/adapters/ruby/sig/evtrace.rbs").read_text())
+    assert sorted(ruby.run("require 'evtrace'; puts Evtrace.singleton_methods").stdout.split()) == sorted(declared)
 
 
 def test_require_works_under_record_and_the_program_is_unchanged(build, ruby):

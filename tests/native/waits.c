@@ -137,6 +137,27 @@ static void deadlock(void)
     join(&teller);
 }
 
+static void hold_accounts(void)
+{
+    pthread_mutex_lock(&accounts);
+    if (step++ == 0)
+        sleep(2);
+    pthread_mutex_unlock(&accounts);
+}
+
+static void handover(void)
+{
+    struct worker workers[2];
+    pthread_mutex_lock(&accounts);
+    for (int i = 0; i < 2; i++) {
+        start(&workers[i], i ? "second" : "first", hold_accounts);
+        AWAIT_BLOCKED(workers[i], accounts);
+    }
+    pthread_mutex_unlock(&accounts);
+    join(&workers[0]);
+    join(&workers[1]);
+}
+
 static void clean_up(void *mutex)
 {
     usleep(1);
@@ -247,7 +268,7 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = { { "kinds", kinds },
+    } scenes[] = { { "kinds", kinds }, { "handover", handover },
                    { "deadlock", deadlock },
                    { "cancel", cancel },
                    { "errors", errors },
