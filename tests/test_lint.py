@@ -2,6 +2,7 @@
 import concurrent.futures
 import json
 import os
+import shutil
 import sys
 
 import pytest
@@ -59,6 +60,15 @@ def test_eslint():
 
 def test_tsc():
     assert not check("node_modules/.bin/tsc", "--project", "analyzer/page")
+
+
+def test_rubocop():
+    assert not check("rubocop", "--cache", "false")
+
+
+def test_rbs():
+    version = run("ruby", "-e", "print RUBY_VERSION[/\\d+\\.\\d+/]").stdout
+    assert not check(shutil.which("rbs") or f"rbs{version}", "-I", "rts/adapters/ruby/sig", "validate", "--silent")
 
 
 def test_shellcheck():

@@ -21,7 +21,8 @@ static const struct metric_spec metrics[] = {
     { "sched.migrations", UNIT_COUNT, WORSE_HIGHER, "migrations", "Times that a thread was moved or stolen" },
     { "sched.tasks", UNIT_COUNT, WORSE_NEITHER, "OS tasks",
       "Operating-system threads that GHC's runtime started" },
-    METRIC_DISTRIBUTION("sched.runqueue_wait", "Time from runnable to running, less GC pauses"),
+    METRIC_DISTRIBUTION("sched.runqueue_wait",
+                        "Time from runnable to running, less GC pauses except in Ruby"),
     METRIC_DISTRIBUTION("sched.wakeup_latency", "Time from a wake-up to running, less GC pauses"),
     { NULL },
 };

@@ -119,7 +119,8 @@ HOT void thread_leave(struct model *model, struct thread *thread, unsigned state
             thread->activity_ns[ACTIVITY_GC] += gc_ns;
         }
         if (state == EVT_THREAD_RUNNABLE && next == EVT_THREAD_RUNNING && whole)
-            histogram_add(&model->totals.queue_waits[thread->woken], length_ns - gc_ns);
+            histogram_add(&model->totals.queue_waits[thread->woken],
+                          length_ns - (process->has_global_lock ? 0 : gc_ns));
         if (G_UNLIKELY(length_ns >= model->watched_from_ns[state]))
             threads_notify(
                 model, thread,

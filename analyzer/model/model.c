@@ -209,6 +209,7 @@ static void apply_other(struct model *model, struct lane *lane, const evlog_even
     case EVT_KIND_runtime_version: {
         evlog_text version = evlog_text_of(event, EVLOG_FIELDS(event, runtime_version)->version);
         lane->process->runtime = model_name(model, version.data, version.size);
+        lane->process->has_global_lock = g_str_has_prefix(lane->process->runtime->text.data, "Ruby ");
         break;
     }
     case EVT_KIND_trace_classes: {

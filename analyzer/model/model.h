@@ -133,7 +133,8 @@ struct process {
     const struct evlog_process *info;
     uint32_t index;
     bool is_ghc;
-    bool mid_run; /* reading began after the program did */
+    bool has_global_lock; /* its holder runs the collections, so they are part of a wait for it */
+    bool mid_run;         /* reading began after the program did */
     /* The time for which the world has been stopped is pause_base_ns + (now & pause_mask). */
     uint64_t pause_base_ns;
     uint64_t pause_mask;

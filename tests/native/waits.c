@@ -268,13 +268,10 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = { { "kinds", kinds }, { "handover", handover },
-                   { "deadlock", deadlock },
-                   { "cancel", cancel },
-                   { "errors", errors },
-                   { "churn", churn },
-                   { "forks", forks },
-                   { "main-leaves-first", main_leaves_first } };
+    } scenes[] = { { "kinds", kinds },       { "handover", handover },
+                   { "deadlock", deadlock }, { "cancel", cancel },
+                   { "errors", errors },     { "churn", churn },
+                   { "forks", forks },       { "main-leaves-first", main_leaves_first } };
     for (size_t i = 0; argc > 1 && i < sizeof scenes / sizeof *scenes; i++) {
         if (strcmp(argv[1], scenes[i].name) == 0) {
             scenes[i].play();
