@@ -12,7 +12,8 @@ from support import DATA, corpus, needs_corpus
 HEALTHY = DATA / "ghc" / "healthy.eventlog"
 USUAL = {"time.elapsed_ns": 1e9, "sched.running_ns": 1.8e9, "sched.parallelism": 1.8,
          "gc.allocated_bytes": 1e9, "gc.collections": 500, "sched.blocks": 1000, "sched.switches": 3000,
-         "sched.steady_running_ns": 1.7e9, "machine.stall_share": 0.01, "machine.spike_share": 0.01}
+         "sched.steady_running_ns": 1.7e9, "gc.max_heap_bytes": 3 << 20,
+         "machine.stall_share": 0.01, "machine.spike_share": 0.01}
 SLOWER = {"time.elapsed_ns": 1.3, "sched.running_ns": 1.3, "sched.steady_running_ns": 1.3}
 
 
@@ -45,6 +46,9 @@ def diff(build, base, new, *more, status=None):
     ({"sched.parallelism": 0.5, "time.elapsed_ns": 2}, 5, "regression", "sched.parallelism"),
     ({"sched.parallelism": 0.7, "sched.running_ns": 0.5, "time.elapsed_ns": 0.7}, 5, "improvement", None),
     ({"sched.steady_running_ns": 1.3}, 5, "no-change", None),
+    ({"gc.max_heap_bytes": 1.4}, 5, "no-change", None),
+    ({"gc.max_heap_bytes": 3}, 5, "regression", "gc.max_heap_bytes"),
+    ({"gc.max_heap_bytes": 3, "machine.stall_share": 40}, 5, "too-noisy", "gc.max_heap_bytes"),
 ])
 def test_a_verdict(build, factors, runs, verdict, lead):
     answer = diff(build, [made_up("base", runs=runs)], [made_up("new", factors, runs)],

@@ -126,6 +126,8 @@ static double floor_of(const struct trial *trial, const struct judging *judging)
     const struct metric *metric = trial->change.metric;
     if (metric->spec->unit == UNIT_COUNT)
         return 20;
+    if (is(trial, "gc.max_heap_bytes")) /* heaps grow by mebibytes */
+        return 4 * 1024 * 1024;
     if (metric->spec->unit == UNIT_BYTES || metric->spec->unit == UNIT_BYTES_PER_S)
         return trial->kind == KIND_WORK ? 64 * 1024 : 1024 * 1024;
     if (metric->spec->unit != UNIT_NS)
@@ -204,19 +206,26 @@ static struct trial make_trial(const struct judging *judging, const struct trend
     return trial;
 }
 
+static bool load_could_explain(const struct trial *trial, const struct load *load)
+{
+    if (trial->kind == KIND_PEAK) /* it repeats only because it moves in steps */
+        return load->disturbance && (!trial->repeats || fabs(trial->change.size) < G_LN2);
+    if (trial->kind < KIND_TIME)
+        return load->disturbance && !trial->repeats;
+    if (is_steady_time(trial))
+        return (trial->is_worse ? load->only_base_was_quiet : load->only_new_was_quiet) ||
+               ((load->disturbance || load->is_spiky) && !trial->repeats);
+    return (load->disturbance && !(trial->is_worse && load->spared_the_new)) ||
+           (load->is_spiky && !trial->repeats);
+}
+
 /* Why a change that passed the test is still not believed, or NULL. */
 static const char *doubt_about(const struct trial *trial, const struct judging *judging)
 {
-    const struct load *load = &judging->load;
-    bool is_timing = trial->kind >= KIND_TIME;
-    bool is_disturbed = load->disturbance && !(trial->is_worse && load->spared_the_new);
-    bool is_busy = is_steady_time(trial)
-                       ? (trial->is_worse ? load->only_base_was_quiet : load->only_new_was_quiet)
-                   : is_timing ? is_disturbed || (load->is_spiky && !trial->repeats)
-                               : load->disturbance && !trial->repeats;
-    if (is_busy)
+    if (load_could_explain(trial, &judging->load))
         return "the machine was busy";
-    return is_timing && !trial->has_enough_runs ? "a timing takes three runs a side to confirm" : NULL;
+    return trial->kind >= KIND_TIME && !trial->has_enough_runs ? "a timing takes three runs a side to confirm"
+                                                               : NULL;
 }
 
 static void decide(struct trial *trial, const struct judging *judging)

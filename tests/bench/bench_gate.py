@@ -46,6 +46,8 @@ def batch(bench: Bench, program: Program, work: int, name: str) -> pathlib.Path:
     for log in logs:
         bench.output(program.command(work, log))
     bench.output([EVTRACE, "diff", "--save", name, *logs])
+    for log in logs:
+        (bench.folder / log).unlink()
     return bench.folder / name
 
 
