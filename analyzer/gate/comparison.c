@@ -213,8 +213,7 @@ static bool load_could_explain(const struct trial *trial, const struct load *loa
     if (trial->kind < KIND_TIME)
         return load->disturbance && !trial->repeats;
     if (is_steady_time(trial))
-        return (trial->is_worse ? load->only_base_was_quiet : load->only_new_was_quiet) ||
-               ((load->disturbance || load->is_spiky) && !trial->repeats);
+        return (trial->is_worse ? load->only_base_was_quiet : load->only_new_was_quiet) || load->is_stalled;
     return (load->disturbance && !(trial->is_worse && load->spared_the_new)) ||
            (load->is_spiky && !trial->repeats);
 }

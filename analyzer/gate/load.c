@@ -36,6 +36,7 @@ struct load load_assess(const struct runs *base, const struct runs *fresh)
     double base_spikes = runs_median(base, spikes, "");
     double fresh_spikes = runs_median(fresh, spikes, "");
     struct load load = { .is_spiky = fmin(base_spikes, fresh_spikes) > heavy_limit,
+                         .is_stalled = fmax(base_stalls, base_stalls + stall_gap) > heavy_limit,
                          .only_base_was_quiet = is_quiet_alone(base, fresh),
                          .only_new_was_quiet = is_quiet_alone(fresh, base) };
     if (fabs(stall_gap) > stall_gap_limit)
