@@ -68,7 +68,8 @@ def test_rubocop():
 
 def test_rbs():
     version = run("ruby", "-e", "print RUBY_VERSION[/\\d+\\.\\d+/]").stdout
-    assert not check(shutil.which("rbs") or f"rbs{version}", "-I", "rts/adapters/ruby/sig", "validate", "--silent")
+    rbs = shutil.which("rbs") or f"rbs{version}"
+    assert not check(rbs, "-I", "rts/adapters/ruby/sig", "validate", "--silent")
 
 
 def test_shellcheck():

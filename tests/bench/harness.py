@@ -52,7 +52,7 @@ class Bench:
         return Cost(min(c.wall_s for c in costs), min(c.cpu_s for c in costs), min(c.peak_mb for c in costs))
 
     def added_percent(self, plain: Words, traced: Words, pairs: int = 11) -> float:
-        """The CPU time that tracing adds. Runs alternate, since a machine drifts by more than a small cost."""
+        """The CPU time that tracing adds. Runs alternate, since machines drift by more than that."""
         costs = [[self.cost(words, repeats=1).cpu_s for words in (plain, traced)] for _ in range(pairs)]
         return 100 * (statistics.median(after / before for before, after in costs) - 1)
 
