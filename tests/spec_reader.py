@@ -95,7 +95,8 @@ class Log:
         self.records = []
         self.streams = {}
         self.header = self.end = None
-        self.lost = 0
+        self.lost = self.mark_ns = 0
+        self.lost_earlier = collections.Counter()
         for part in parts(pathlib.Path(path).read_bytes()):
             self.take(part)
         buffers = pathlib.Path(f"{path}.buf")
@@ -110,8 +111,13 @@ class Log:
             self.types.update((row[0], row) for row in self.header["events"])
         elif part.type == END:
             self.end = struct.unpack_from("<QI", part.head)
+        elif part.type == MARK:
+            (self.mark_ns,) = struct.unpack_from("<Q", part.head)
         elif part.type in (BLOCK, TABLE):
             head = Head(*HEAD.unpack_from(part.head))
+            if not head.slots and head.last_ns < self.header["processes"][0].get("start_ns", 0):
+                self.lost_earlier[head.stream] = head.lost
+                head = head._replace(lost=0)
             unpacked = inflate(part.body)
             assert len(unpacked) == 2 * head.slots + head.data_size
             take = self.take_block if part.type == BLOCK else self.take_table
@@ -130,7 +136,7 @@ class Log:
         elif is_event:
             self.records.append((time_ns, process, cap, row, values))
 
-    def take_block(self, head, slots, data, known=0):
+    def take_block(self, head, slots, data, known=0, floor_ns=0):
         source = io.BytesIO(data)
         ticks = 0
         for index, slot in enumerate(slots):
@@ -146,6 +152,7 @@ class Log:
                               else unzigzag(value) & MASK if word == "int" else value)
             time_ns = head.base_ns + (ticks * head.rate >> 32)
             assert time_ns <= head.last_ns
+            time_ns = max(time_ns, floor_ns)
             self.add(time_ns, head.process, head.cap, head.role == EVENTS and index >= known, row, values)
         assert not source.read()
 
@@ -186,11 +193,12 @@ class Log:
             steps = [(slot & 0x7FFF) << 15 if slot & 0x8000 else slot for slot in slots]
             distance = tick + sum(steps[:known]) - base_tick
             start_ns = base_ns + (distance * rate >> 32 if distance >= 0 else -(-distance * rate >> 32))
-            start_ns = max(start_ns, last.last_ns if last else 0)
-            head = Head(0, cap, stream, role, count, size, position, (dropped + unwritten) & MASK, start_ns,
+            floor_ns = max(self.mark_ns, last.last_ns if last else 0)
+            lost = dropped + unwritten - self.lost_earlier[stream]
+            head = Head(0, cap, stream, role, count, size, position, lost, start_ns,
                         start_ns + (sum(steps[known:]) * rate >> 32), rate)
-            self.take_block(head, slots, buffers[at + CHUNK_DATA_AT:][:size], known)
-            self.streams[stream] = head
+            self.take_block(head, slots, buffers[at + CHUNK_DATA_AT:][:size], known, floor_ns)
+            self.streams[stream] = head._replace(last_ns=max(head.last_ns, floor_ns))
 
     def value(self, process, word, value):
         if word == "texts":
