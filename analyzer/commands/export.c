@@ -44,6 +44,8 @@ static enum status run(struct request *request)
     if (format && !format->is_profile &&
         (option_given(request, "measure") || option_given(request, "exclude")))
         return complain("--measure and --exclude belong to folded, callgrind and dot");
+    if (format && format->write != export_csv && option_given(request, "rows"))
+        return complain("--rows belongs to csv");
     request->reads_from_start = format && format->is_profile;
     if (!format || !reading_open(&reading, request))
         return STATUS_USAGE;

@@ -46,9 +46,11 @@ export class View {
     this.change({ shown: { begin: left, end: left + fitted } });
   }
 
-  /** With a margin. @param {Stretch} stretch */
+  /** With margins, which stay where every event is known if the stretch does. @param {Stretch} stretch */
   zoomTo({ begin, end }) {
-    this.show(begin - (end - begin) / 10, (end - begin) * 1.2);
+    const { from, to } = this.trace.detailOf(begin, end) ?? { from: -Infinity, to: Infinity };
+    const left = Math.max(from, Math.round(begin - (end - begin) / 10));
+    this.show(left, Math.min(to, Math.round(end + (end - begin) / 10)) - left);
   }
 
   /** @param {number} factor  above 1 to zoom out @param {number} [anchor]  the time that stays in place */
