@@ -82,8 +82,17 @@ void *os_map(size_t size)
     return start == MAP_FAILED ? NULL : start;
 }
 
+/* Present under ThreadSanitizer. */
+__attribute__((weak, visibility("default"))) void
+AnnotateBenignRaceSized(const char *file, int line, const volatile void *start, size_t size, const char *why);
+
 void os_blank(void *start, size_t size)
 {
+    /* A sanitizer cannot tell that a late writer's stores go to other pages than those that the flusher read.
+     */
+    if (AnnotateBenignRaceSized)
+        AnnotateBenignRaceSized(__FILE__, __LINE__, start, size,
+                                "a retired buffer, which is never read again");
     /* Not through libc: a sanitizer would take the new mapping for a write that races with the late writer.
      */
     syscall(SYS_mmap, start, size, PROT_READ | PROT_WRITE,
