@@ -8,6 +8,8 @@ enum {
     ENTRY_SIZE = 1 + 3 * EVT_VARINT_MAX,
     /* Each column of at least this size gets an entropy code of its own. */
     OWN_CODE_FROM = 96,
+    /* A code takes time to build, so in a large table the size rises with the number of records. */
+    RECORDS_PER_CODED_BYTE = 128,
     CODING_SAMPLE = 512,
     LEVEL = 1,
     MIN_MATCH = 7 /* a shorter one costs more than the few bits that it replaces */
@@ -35,6 +37,7 @@ struct table_packer {
     uint32_t *ends; /* of the pieces of `columns` that are coded apart */
     size_t end_count;
     size_t end_room;
+    size_t own_code_from;
     uint64_t *cells; /* the rows, by shape and column */
     size_t cell_room;
     uint8_t planes[2 * FORMAT_MAX_SLOTS];
@@ -215,7 +218,7 @@ struct output {
 
 static void end_piece(struct table_packer *packer, const uint8_t *start, const uint8_t *end)
 {
-    if (end - start < OWN_CODE_FROM ||
+    if ((size_t)(end - start) < packer->own_code_from ||
         !grow_array(&packer->ends, &packer->end_room, packer->end_count + 2, sizeof *packer->ends))
         return;
     packer->ends[packer->end_count++] = (uint32_t)(start - packer->columns);
@@ -330,6 +333,7 @@ const uint8_t *table_pack(struct table_packer *packer, const struct table_writer
 {
     struct output out = { packer->directory + 4, packer->columns };
     packer->end_count = 0;
+    packer->own_code_from = MAX_OF(OWN_CODE_FROM, table->count / RECORDS_PER_CODED_BYTE);
     if (!transpose(packer, table) || !put_shapes(packer, table, head->process, &out))
         return NULL;
     block_split_slots(table->order, table->count, packer->planes);

@@ -1,5 +1,5 @@
-/* Writes a log of tables. Each process fills one; when together they are full, all are written, then a mark.
- */
+/* Writes a log of tables. Each process fills one; when together they are full, a thread packs and writes
+ * them, and then a mark, while the next are filled. */
 #include "table.h"
 
 #include "header.h"
@@ -7,6 +7,9 @@
 #include "symbols.h"
 
 #include <errno.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/random.h>
 
@@ -16,14 +19,29 @@ enum {
 };
 
 struct written_process {
-    struct table_writer table;
+    struct table_writer filling;
+    struct table_writer packing;
     uint64_t positions[2];   /* of its events, and of what checkpoints restate */
     struct symbols *defined; /* since the last checkpoint */
 };
 
+/* From `handed_over` until `done`, the thread owns the batch, the file, the offset, the packer, the index,
+ * and each process's `packing` and `positions`. */
+struct batch {
+    bool is_last;
+    bool restates;
+    bool has_mark;
+    struct mark mark;
+};
+
 struct evlog_writer {
+    struct batch batch;
+    pthread_t thread;
+    bool has_thread;
+    sem_t handed_over;
+    sem_t done;
     FILE *file;
-    int error;
+    _Atomic int error;
     uint64_t offset;
     size_t charge; /* a bound on the unpacked size of the tables being filled */
     uint64_t charge_since_forgetting;
@@ -43,7 +61,7 @@ struct evlog_writer {
 
 static void fail(evlog_writer *writer, int error)
 {
-    writer->error = writer->error ? writer->error : error;
+    atomic_compare_exchange_strong(&writer->error, &(int){ 0 }, error);
 }
 
 /* NULL stands for bytes that there was no memory to make. */
@@ -56,30 +74,73 @@ static void put(evlog_writer *writer, const uint8_t *bytes, size_t size)
     writer->offset += size;
 }
 
-static void put_mark(evlog_writer *writer, struct mark mark)
+static void put_table(evlog_writer *writer, uint16_t index, bool restates)
 {
-    uint8_t part[PART_MARK_SIZE];
-    put(writer, part, part_put_mark(part, mark));
+    struct written_process *process = &writer->processes[index];
+    struct block_head head = { .process = index,
+                               .stream = (uint16_t)(2 * index + restates),
+                               .role = restates ? ROLE_RESTATED : ROLE_EVENTS,
+                               .position = process->positions[restates] };
+    if (process->packing.count > 0 && !writer->error) {
+        size_t size = 0;
+        const uint8_t *part = table_pack(writer->packer, &process->packing, &head, &size);
+        put(writer, part, size);
+    }
+    process->positions[restates] += process->packing.count;
+    /* Only busy processes keep their buffers, so that memory does not follow their number. */
+    (process->packing.count >= BUSY_RECORDS ? table_clear : table_release)(&process->packing);
 }
 
-static void put_tables(evlog_writer *writer)
+static void put_batch(evlog_writer *writer)
 {
+    const struct batch *batch = &writer->batch;
+    for (size_t i = 0; i < writer->process_count; i++)
+        put_table(writer, (uint16_t)i, batch->restates);
+    if (batch->mark.flags & MARK_CHECKPOINT)
+        checkpoints_add(&writer->index, batch->mark, writer->offset);
+    uint8_t part[PART_MARK_SIZE];
+    if (batch->has_mark)
+        put(writer, part, part_put_mark(part, batch->mark));
+}
+
+static void await(sem_t *semaphore)
+{
+    while (sem_wait(semaphore) != 0)
+        ;
+}
+
+static void *put_batches(void *argument)
+{
+    evlog_writer *writer = argument;
+    for (bool is_last = false; !is_last; sem_post(&writer->done)) {
+        await(&writer->handed_over);
+        is_last = writer->batch.is_last;
+        put_batch(writer);
+    }
+    return NULL;
+}
+
+/* Hands over the tables so far, and `mark` unless that is NULL. */
+static void put_tables(evlog_writer *writer, const struct mark *mark, bool is_last)
+{
+    if (writer->has_thread)
+        await(&writer->done);
+    else if (!is_last)
+        writer->has_thread = pthread_create(&writer->thread, NULL, put_batches, writer) == 0;
     for (size_t i = 0; i < writer->process_count; i++) {
-        struct written_process *process = &writer->processes[i];
-        struct block_head head = { .process = (uint16_t)i,
-                                   .stream = (uint16_t)(2 * i + writer->restating),
-                                   .role = writer->restating ? ROLE_RESTATED : ROLE_EVENTS,
-                                   .position = process->positions[writer->restating] };
-        if (process->table.count > 0 && !writer->error) {
-            size_t size = 0;
-            const uint8_t *part = table_pack(writer->packer, &process->table, &head, &size);
-            put(writer, part, size);
-        }
-        process->positions[writer->restating] += process->table.count;
-        /* Only busy processes keep their buffers, so that memory does not follow their number. */
-        (process->table.count >= BUSY_RECORDS ? table_clear : table_release)(&process->table);
+        struct table_writer empty = writer->processes[i].packing;
+        writer->processes[i].packing = writer->processes[i].filling;
+        writer->processes[i].filling = empty;
     }
     writer->charge = 0;
+    writer->batch =
+        (struct batch){ is_last, writer->restating, mark != NULL, mark ? *mark : (struct mark){ 0 } };
+    if (writer->has_thread)
+        sem_post(&writer->handed_over);
+    else
+        put_batch(writer);
+    if (writer->has_thread && is_last)
+        pthread_join(writer->thread, NULL);
 }
 
 static void forget_symbols(evlog_writer *writer)
@@ -96,9 +157,7 @@ static void forget_symbols(evlog_writer *writer)
 static void end_tables(evlog_writer *writer, uint64_t next_ns)
 {
     writer->charge_since_forgetting += writer->charge;
-    put_tables(writer);
-    if (!writer->restating)
-        put_mark(writer, (struct mark){ next_ns, 0 });
+    put_tables(writer, writer->restating ? NULL : &(struct mark){ next_ns, 0 }, false);
     /* Where it costs little, each table defines its own symbols, and so survives damage to the others. */
     if (writer->charge_since_forgetting >= CHARGE_PER_DEFINITION * writer->definitions)
         forget_symbols(writer);
@@ -109,7 +168,7 @@ static void append(evlog_writer *writer, const struct evlog_type *type, struct e
 {
     if (writer->charge > FORMAT_MAX_DATA - TABLE_MAX_GROWTH)
         end_tables(writer, event->time_ns);
-    size_t charge = table_append(&writer->processes[lane.process].table, type, lane.cap, event);
+    size_t charge = table_append(&writer->processes[lane.process].filling, type, lane.cap, event);
     if (charge == 0)
         fail(writer, ENOMEM);
     writer->charge += charge;
@@ -181,17 +240,14 @@ const struct evlog_type *evlog_writer_type(evlog_writer *writer, enum evt_kind k
 
 void evlog_checkpoint_begin(evlog_writer *writer, uint64_t time_ns)
 {
-    struct mark mark = { time_ns, MARK_CHECKPOINT | MARK_STATES };
-    put_tables(writer);
-    checkpoints_add(&writer->index, mark, writer->offset);
-    put_mark(writer, mark);
+    put_tables(writer, &(struct mark){ time_ns, MARK_CHECKPOINT | MARK_STATES }, false);
     forget_symbols(writer);
     writer->restating = true;
 }
 
 void evlog_checkpoint_end(evlog_writer *writer)
 {
-    put_tables(writer);
+    put_tables(writer, NULL, false);
     forget_symbols(writer);
     writer->restating = false;
 }
@@ -205,6 +261,8 @@ evlog_writer *evlog_writer_open(FILE *file, const struct evlog_process *processe
                                : NULL;
     if (!writer)
         return NULL;
+    sem_init(&writer->handed_over, 0, 0);
+    sem_init(&writer->done, 0, 0);
     writer->file = file;
     writer->symbols = symbols;
     writer->process_count = count;
@@ -246,7 +304,7 @@ static void put_end(evlog_writer *writer, const struct evlog_outcome *outcome)
 
 bool evlog_writer_close(evlog_writer *writer, const struct evlog_outcome *outcome)
 {
-    put_tables(writer);
+    put_tables(writer, NULL, true);
     put_end(writer, outcome ? outcome : &(struct evlog_outcome){ 0 });
     if (fflush(writer->file) != 0)
         fail(writer, errno);
@@ -254,8 +312,12 @@ bool evlog_writer_close(evlog_writer *writer, const struct evlog_outcome *outcom
     forget_symbols(writer);
     for (size_t kind = 0; kind < EVT_KIND_LIMIT; kind++)
         free(writer->builtin[kind]);
-    for (size_t i = 0; i < writer->process_count; i++)
-        table_release(&writer->processes[i].table);
+    for (size_t i = 0; i < writer->process_count; i++) {
+        table_release(&writer->processes[i].filling);
+        table_release(&writer->processes[i].packing);
+    }
+    sem_destroy(&writer->handed_over);
+    sem_destroy(&writer->done);
     table_packer_destroy(writer->packer);
     free(writer);
     errno = error;

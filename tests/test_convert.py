@@ -59,6 +59,7 @@ def test_no_window_of_a_truncated_source_is_vouched_for(build):
     assert done.stderr.count("converted from a log that was truncated") == 1
 
 
+@pytest.mark.tsan
 def test_random_values_survive(build):
     rng = random.Random(2)
     events, level = [], 1 << 63
@@ -72,6 +73,13 @@ def test_random_values_survive(build):
     log = convert(build, build.assemble(events))
     assert build.events(log) == spec_reader.Log(log).events == events
     assert sum(part.type == spec_reader.MARK for part in spec_reader.parts(log.read_bytes())) > 0
+
+
+@pytest.mark.parametrize("processes, caps", [(1, 16384), (4096, 2)])
+def test_the_most_capabilities_and_processes_survive(build, processes, caps):
+    log = build.assemble({"time_ns": index, "process": index % processes, "cap": index // processes, "event": "heap_size",
+                          "bytes": index} for index in range(processes * caps))
+    same(build, "show", [log], [convert(build, log)])
 
 
 def test_merged_logs_keep_their_clock_and_their_endings(build):

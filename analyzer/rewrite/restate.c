@@ -258,11 +258,30 @@ static void put_process(struct restater *restater, const struct process *process
     }
 }
 
+struct listed_thread {
+    uint64_t id;
+    const struct thread *thread;
+};
+
 static int compare_threads(const void *left, const void *right)
 {
-    uint64_t a = (*(struct thread *const *)left)->id;
-    uint64_t b = (*(struct thread *const *)right)->id;
-    return (a > b) - (a < b);
+    const struct listed_thread *a = left;
+    const struct listed_thread *b = right;
+    return (a->id > b->id) - (a->id < b->id);
+}
+
+/* In the order of their ids, which then take almost no space. */
+static void put_threads(struct restater *restater, GHashTable *threads)
+{
+    g_autofree struct listed_thread *list = g_new(struct listed_thread, g_hash_table_size(threads) + 1);
+    size_t count = 0;
+    GHashTableIter each;
+    void *key = NULL;
+    for (g_hash_table_iter_init(&each, threads); g_hash_table_iter_next(&each, &key, NULL);)
+        list[count++] = (struct listed_thread){ ((const struct thread *)key)->id, key };
+    qsort(list, count, sizeof *list, compare_threads);
+    for (size_t i = 0; i < count; i++)
+        put_thread(restater, list[i].thread);
 }
 
 void restater_run(struct restater *restater, const struct model *model, struct restate_sink sink)
@@ -279,12 +298,7 @@ void restater_run(struct restater *restater, const struct model *model, struct r
         put_lane(restater, model->lanes->pdata[i]);
         put_thread(restater, ((const struct lane *)model->lanes->pdata[i])->stand_in);
     }
-    /* In the order of their ids, which then take almost no space. */
-    guint count = 0;
-    g_autofree gpointer *threads = g_hash_table_get_keys_as_array(model->threads, &count);
-    qsort(threads, count, sizeof *threads, compare_threads);
-    for (guint i = 0; i < count; i++)
-        put_thread(restater, threads[i]);
+    put_threads(restater, model->threads);
     for (guint i = 0; i < model->processes->len; i++)
         put_process(restater, model->processes->pdata[i]);
 }
