@@ -60,7 +60,7 @@ const struct command why_command = {
         "follows each wait back to what its waker was doing. With --thread it explains that thread's life, "
         "and with neither --span nor --thread the whole run, with its work, span and best possible "
         "speed-up.\n"
-        "It keeps about 6 bytes for each scheduling event in a temporary file, under $TMPDIR.",
+        "It keeps 5 to 15 bytes for each scheduling event in a temporary file, under $TMPDIR.",
     .example = "why --span request server.4242.evlog",
     .options = options,
     .run = run,

@@ -106,12 +106,15 @@ static void tell_subject(const struct telling *telling, const struct question *q
         g_string_append_printf(text, ", number %s of %s by length", units_count(question->rank).text,
                                units_count(question->candidates).text);
     g_string_append_c(text, '.');
-    if (spent->count > 0 && spent->rows->doing != DOING_UNKNOWN) {
-        const struct tally_row *most = spent->rows;
+    const struct tally_row *most = spent->rows;
+    while (most < spent->rows + spent->shown && most->doing == DOING_UNKNOWN)
+        most++;
+    if (most < spent->rows + spent->shown) {
         g_autofree char *who = describe(telling, most->thread);
-        g_string_append_printf(
-            text, " The largest part of its critical path, %s (%s), is %s %s", units_ns(most->ns).text,
-            units_format(UNIT_SHARE, share_of(telling, most->ns)).text, who, doing_phrase(most->doing));
+        g_string_append_printf(text, " The largest %spart of its critical path, %s (%s), is %s %s",
+                               most > spent->rows ? "known " : "", units_ns(most->ns).text,
+                               units_format(UNIT_SHARE, share_of(telling, most->ns)).text, who,
+                               doing_phrase(most->doing));
         if (most->detail)
             g_string_append_printf(text, " inside span \"%s\"",
                                    name_at(telling->model, most->detail)->text.data);
@@ -125,7 +128,7 @@ static void tell_subject(const struct telling *telling, const struct question *q
     results_fact(out, (struct column){ "name", NULL, UNIT_TEXT },
                  delay->span ? value_text(delay->span->text) : value_absent());
     results_fact(out, (struct column){ "thread", NULL, UNIT_TEXT }, value_string(thread));
-    results_fact(out, (struct column){ "thread_id", "id", UNIT_ID }, id_value(telling, delay->thread));
+    results_fact(out, (struct column){ "thread_id", NULL, UNIT_ID }, id_value(telling, delay->thread));
     results_fact(out, (struct column){ "begin_ns", NULL, UNIT_TIME }, value_whole(delay->begin_ns));
     results_fact(out, (struct column){ "duration_ns", NULL, UNIT_NS }, value_whole(delay->length_ns));
     results_fact(out, (struct column){ "cut", NULL, UNIT_FLAG }, value_whole(delay->is_cut));
