@@ -74,7 +74,8 @@ def test_haskell_programs(build, source):
     "journal": "lock-convoy", "pinned": "load-imbalance", "owner": "deadlock", "pages": "slow-spans",
     "hoard": "heap-growth", "stages": None}.items())
 def test_programs_for_our_runtime(build, mode, cause, shape):
-    check_cause(build, build.trace(build.program("troubles"), mode, *shape, "--seed", 1, status=(0, 1)), cause)
+    log = build.trace(build.program("troubles"), mode, *shape, "--seed", 1, status=(0, 1))
+    check_cause(build, log, cause)
 
 
 @pytest.mark.parametrize("mode", ["healthy", "lock-convoy", "gc-bound", "gc-sync-stall", "load-imbalance",
@@ -165,16 +166,19 @@ def test_a_cycle_through_a_lock_that_changed_hands(build):
                                                                               "thread 3": "thread 2"}
 
 
-@pytest.mark.parametrize("last, expected", [("join", ["deadlock"]), ("finished", []), ("sleep", []), ("io", [])])
+@pytest.mark.parametrize("last, expected",
+                         [("join", ["deadlock"]), ("finished", []), ("sleep", []), ("io", [])])
 def test_everyone_waiting(build, last, expected):
     text = f"0 0 create 1; 0 0 run 1; 1 0 create 2; 2 1 run 2; 3 1 stop 2 channel object=5; 4 0 stop 1 {last}"
     assert kinds(build, story(build, text, end_ns=50 * MS)) == expected
 
 
-@pytest.mark.parametrize("between, expected", [("", ["deadlock"]), ("300020 0 run 3; 300021 0 stop 3 finished;", [])],
+@pytest.mark.parametrize("between, expected",
+                         [("", ["deadlock"]), ("300020 0 run 3; 300021 0 stop 3 finished;", [])],
                          ids=["collected", "killed"])
 def test_ghc_threads_that_run_unwoken(build, between, expected):
-    text = f"""0 0 create 1; 0 0 run 1; 1 0 stop 1 finished; 2 0 run 5; 3 0 stop 5 mvar; 4 0 run 6; 5 0 stop 6 mvar
+    text = f"""0 0 create 1; 0 0 run 1; 1 0 stop 1 finished
+        2 0 run 5; 3 0 stop 5 mvar; 4 0 run 6; 5 0 stop 6 mvar
         300000 0 gc_request_seq; 300001 0 gc_begin; 300010 0 gc_end; 300011 0 heap_live bytes=9; {between}
         300030 0 run 6; 300031 0 stop 6 finished; 300032 0 run 5; 300033 0 stop 5 finished"""
     assert kinds(build, story(build, text, origin="ghc")) == expected
@@ -218,7 +222,8 @@ def test_uneven_processes(build):
     logs = [story(build, f"0 0 run 1; {work} 0 stop 1 message; 90000 0 run 1; 90001 0 stop 1 finished",
                   name=f"{rank}.jsonl") for rank, work in enumerate([30000, 90000, 30000])]
     uneven, = findings(build, *logs)
-    assert (uneven["kind"], uneven["objects"], uneven["lost_ns"]) == ("load-imbalance", ["process 1"], 40 * MS)
+    assert (uneven["kind"], uneven["objects"]) == ("load-imbalance", ["process 1"])
+    assert uneven["lost_ns"] == 40 * MS
 
 
 def test_labels_stay_text_and_change_nothing(build):
@@ -241,20 +246,26 @@ def test_the_command_for_an_awkward_span_name(build):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_any_events_give_sound_findings(build, seed):
+def test_any_events_give_sound_findings_and_paths(build, seed):
     rng = random.Random(seed)
-    choices = ["run {t}", "run {t}", "stop {t} {r} object={o} holder={u}", "stop {t} {r}", "wakeup {t} on={c} by={u}",
-               "create {t}", "gc_request_par", "gc_begin", "gc_end", "heap_live bytes={b}", "span_begin name=s{o}",
-               "span_end name=s{o}", "spark_overflow", "gc_stats threads=2 copied={o}"]
+    choices = ["run {t}", "run {t}", "stop {t} {r} object={o} holder={u}", "stop {t} {r}",
+               "wakeup {t} on={c} by={u}", "create {t}", "gc_request_par", "gc_begin", "gc_end",
+               "heap_live bytes={b}", "span_begin name=s{o}", "span_end name=s{o}", "spark_overflow",
+               "gc_stats threads=2 copied={o}"]
     lines, now = [], 0
     for _ in range(3000):
         now += rng.choice([0, 1, 10, 1000])
         lines.append(f"{now} {rng.randrange(3)} " + rng.choice(choices).format(
-            t=rng.randint(1, 6), u=rng.randrange(7), o=rng.randrange(3), c=rng.randrange(3), b=rng.randrange(1 << 30),
+            t=rng.randint(1, 6), u=rng.randrange(7), o=rng.randrange(3), c=rng.randrange(3),
+            b=rng.randrange(1 << 30),
             r=rng.choice(["lock", "mvar", "stm", "yield", "finished", "join", "foreign"])))
     log = story(build, "\n".join(lines), origin=rng.choice(["ghc", "evtrace"]))
     for words in ([], ["--from", "100ms", "--to", "300ms"], ["--cap", 1], ["--thread", 2]):
         answer = build.json("diagnose", log, *words)
+        for subject in ([], ["--thread", 3], ["--span", "s1"]) if "--cap" not in words else ():
+            why = build.json("why", log, *words, *subject)
+            for table in ("parts", "path"):
+                assert sum(row["time_ns"] for row in why[table]) == why["duration_ns"]
         losses = [finding["lost_ns"] for finding in answer["findings"] if finding["kind"] != "deadlock"]
         assert losses == sorted(losses, reverse=True)
         assert all(0 <= finding["lost_ns"] <= answer["elapsed_ns"] for finding in answer["findings"])

@@ -53,9 +53,10 @@ def test_a_thread_and_a_window(build):
 
 
 def test_work_and_span_of_a_fork_and_join(build):
-    answer = build.json("why", story(build, """0 0 create 1; 0 0 run 1; 10 0 create 2; 10 0 create 3
-        10 0 stop 1 join; 10 0 run 2; 40 0 stop 2 finished; 40 0 run 3; 90 0 wakeup 1 on=0; 90 0 stop 3 finished
-        90 0 run 1; 100 0 stop 1 finished"""))
+    answer = build.json("why", story(build, """0 0 create 1; 0 0 run 1
+        10 0 create 2; 10 0 create 3
+        10 0 stop 1 join; 10 0 run 2; 40 0 stop 2 finished; 40 0 run 3; 90 0 wakeup 1 on=0
+        90 0 stop 3 finished; 90 0 run 1; 100 0 stop 1 finished"""))
     assert (answer["work_ns"], answer["span_ns"], answer["shortest_ns"]) == (100 * US, 70 * US, 70 * US)
     assert answer["best_speedup"] == pytest.approx(100 / 70, rel=1e-4)
     assert parts(answer) == {"running": 70, "runnable": 30}
@@ -63,14 +64,16 @@ def test_work_and_span_of_a_fork_and_join(build):
 
 def test_collections_and_who_held_them_up(build):
     answer = build.json("why", "--thread", 1, story(build, """0 0 run 1; 0 1 run 2; 10 0 stop 1 heap_overflow
-        10 0 gc_request_par; 70 1 stop 2 yield; 70 0 gc_begin; 90 0 gc_end; 92 0 run 1; 100 0 stop 1 finished"""))
+        10 0 gc_request_par; 70 1 stop 2 yield; 70 0 gc_begin; 90 0 gc_end; 92 0 run 1
+        100 0 stop 1 finished"""))
     assert parts(answer) == {"gc_sync": 60, "gc": 20, "running": 18, "runnable": 2}
     assert [(row["thread_id"], row["time_ns"]) for row in answer["waited_for"]] == [(2, 60 * US)]
 
 
 def test_ranks_and_refusals(build):
-    log = story(build, "0 0 run 1;" + "".join(f"{100 * i} 0 span_begin name=job; {100 * i + us} 0 span_end name=job;"
-                                              for i, us in enumerate([20, 50, 30])))
+    log = story(build, "0 0 run 1;" + "".join(
+        f"{100 * i} 0 span_begin name=job; {100 * i + us} 0 span_end name=job;"
+        for i, us in enumerate([20, 50, 30])))
     assert [build.json("why", "--span", "job", "--rank", rank, log)["duration_ns"] / US
             for rank in (1, 2, 3)] == [50, 30, 20]
     for words, complaint in [(["--span", "job", "--rank", 4], "only 3"), (["--span", "jab"], "no span named"),
@@ -131,8 +134,8 @@ def test_a_path_through_more_threads_than_are_tallied(build):
 def test_parts_agree_with_the_threads_table(build, seed):
     rng = random.Random(seed)
     mode = ["stages", "journal", "hoard", "pages"][seed]
-    log = build.trace(build.program("troubles"), mode, "--threads", rng.randint(3, 6), "-N", rng.randint(1, 4),
-                      "--seed", seed)
+    log = build.trace(build.program("troubles"), mode, "--threads", rng.randint(3, 6),
+                      "-N", rng.randint(1, 4), "--seed", seed)
     window = ["--from", f"{rng.randint(1, 3000)}us", "--to", f"{rng.randint(9000, 20000)}us"]
     for words in ([], window):
         check_sums(build.json("why", log, *words))

@@ -200,7 +200,7 @@ void path_walk(struct path *path, const struct model *model, struct spool *recor
     *path = (struct path){ .waits = tally_create(),
                            .spent = tally_create(),
                            .steps = top_make(sizeof(struct step), steps, NULL) };
-    g_autofree struct stopped *worlds = g_new0(struct stopped, model->processes->len);
+    struct stopped *worlds = g_new0(struct stopped, model->processes->len);
     struct walk walk = { .path = path, .delay = delay, .worlds = worlds, .processes = model->processes->len };
     walk.own.at_ns = delay->begin_ns + delay->length_ns;
     walk.own.span = delay->span ? delay->span->index + 1 : 0;
@@ -220,6 +220,7 @@ void path_walk(struct path *path, const struct model *model, struct spool *recor
     if (!delay->is_run)
         retreat_own(&walk, 0);
     top_settle(&path->steps);
+    g_free(worlds);
 }
 
 void path_release(struct path *path)

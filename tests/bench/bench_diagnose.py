@@ -11,7 +11,7 @@ WHY_BOUND_MB = 32
 def beside_stats(bench: Bench) -> None:
     for shape in SHAPES:
         log = make(bench, shape, EVENTS)
-        stats, diagnose = (bench.cost([EVTRACE, command, log], repeats=3) for command in ("stats", "diagnose"))
+        stats, diagnose = (bench.cost([EVTRACE, name, log], repeats=3) for name in ("stats", "diagnose"))
         bench.report(f"diagnose over stats, {shape}", diagnose.wall_s / stats.wall_s, "x", at_most=2)
         log.unlink()
 
