@@ -57,8 +57,8 @@ def waits_of(events, label):
     return found
 
 
-def calls_of(build, **options):
-    return {method["name"]: method["calls"] for method in build.json("profile", "run.evlog", **options)["methods"]}
+def calls_of(build):
+    return {method["name"]: method["calls"] for method in build.json("profile", "run.evlog")["methods"]}
 
 
 def test_each_wait_has_its_site_object_holder_and_waker(build, waits):
@@ -77,7 +77,8 @@ def test_each_wait_has_its_site_object_holder_and_waker(build, waits):
 def test_a_long_wait_follows_the_mutex_to_its_new_holder(build, waits):
     record(build, waits, "handover")
     events = build.events("run.evlog")
-    locks = {name: [wait[3:] for wait in waits_of(events, name) if wait[1] == "lock"] for name in ("first", "second")}
+    locks = {name: [wait[3:] for wait in waits_of(events, name) if wait[1] == "lock"]
+             for name in ("first", "second")}
     winner, loser = sorted(locks, key=lambda name: len(locks[name]))
     assert locks[winner] == [["main", "main"]] and locks[loser] == [["main", "main"], [winner, winner]]
 
@@ -140,7 +141,7 @@ def test_sites_look_past_the_standard_library(build, level):
         """, level, compiler="g++")
     record(build, program)
     events = build.events("run.evlog")
-    assert {event["site"] for event in events if event["event"] == "thread_site"} == {"bank::settle()", "main"}
+    assert {event["site"] for event in events if "site" in event} == {"bank::settle()", "main"}
     assert [event["label"] for event in events if event["event"] == "object_label"] == ["bank::never"]
 
 
@@ -211,6 +212,18 @@ def test_instrumented_calls_are_counted(build, compiler, flags):
     assert (pathlib.Path(fib["file"]).name, fib["line"]) in (("fib.c", 5), ("fib.c", 6))
     record(build, "+trace=sched", "./fib", "5")
     assert "method_call" not in {event["event"] for event in build.events("run.evlog")}
+
+
+def test_a_stripped_program_is_named_only_by_its_own_debug_file(build):
+    for name, level in (("fib", "-O2"), ("stale", "-O0")):
+        run("cc", level, "-g", "-finstrument-functions", SOURCES / "fib.c", "-o", name)
+        run("objcopy", "--only-keep-debug", name, f"{name}.debug")
+    run("objcopy", "--strip-all", "--add-gnu-debuglink=fib.debug", "fib")
+    record(build, "./fib", "3")
+    assert calls_of(build) == {"fib": 5, "main": 1}
+    os.replace("stale.debug", "fib.debug")
+    record(build, "./fib", "3")
+    assert [name[:6] for name in calls_of(build)] == ["fib+0x"] * 2
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])

@@ -35,8 +35,8 @@ def named_logs(done):
 
 def test_input_output_arguments_and_status_pass_through(build):
     words = ["+trace", "--json", "-o", "", "--", "a b"]
-    done = build.evtrace("record", "--", "sh", "-c", 'cat; printf "[%s]" "$@"; echo oops >&2; exit 42', "sh", *words,
-                         input="in\n", status=42)
+    done = build.evtrace("record", "--", "sh", "-c", 'cat; printf "[%s]" "$@"; echo oops >&2; exit 42',
+                         "sh", *words, input="in\n", status=42)
     assert done.stdout == "in\n" + "".join(f"[{word}]" for word in words)
     assert done.stderr.startswith("oops\nevtrace: no log: ") and not os.listdir()
 
@@ -64,7 +64,8 @@ def test_any_name_for_the_log_survives_the_flags_and_the_shell(build):
 
 def test_siblings_never_replace_each_others_log(build):
     pathlib.Path("below").mkdir()
-    done = build.evtrace("record", "-o", "run.evlog", "--", "sh", "-c", '"$@"; cd below; "$@"; "$@"', "sh", *THREADED)
+    done = build.evtrace("record", "-o", "run.evlog", "--",
+                         "sh", "-c", '"$@"; cd below; "$@"; "$@"', "sh", *THREADED)
     logs = named_logs(done)
     assert logs[0] == "run.evlog" and sorted(os.listdir()) == ["below", *sorted(logs)] and len(logs) == 3
     build.evtrace("validate", *logs)
@@ -104,7 +105,8 @@ def test_killing_the_recorder_kills_the_program(build, number, tmp_path, monkeyp
 def test_the_program_inherits_signal_settings(build):
     show = ["grep", "^Sig[BI]", "/proc/self/status"]
     for wrapper in ([], ["env", "--ignore-signal=CHLD,INT,PIPE", "--block-signal=USR1"]):
-        assert run(*wrapper, build.command, "record", "+trace-out=x", *show).stdout == run(*wrapper, *show).stdout
+        traced = run(*wrapper, build.command, "record", "+trace-out=x", *show)
+        assert traced.stdout == run(*wrapper, *show).stdout
 
 
 @pytest.mark.parametrize("words, status, message", [

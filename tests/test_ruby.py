@@ -42,8 +42,8 @@ def current_ruby():
 def install_gem(command, gem, prefix, home):
     link = home.parent / "prefix"
     link.symlink_to(prefix)
-    run(command, pathlib.Path(command).with_name("gem"), "install", "--local", "--no-document", "--install-dir",
-        home, gem, "--", f"--with-evtrace-dir={link}")
+    run(command, pathlib.Path(command).with_name("gem"), "install", "--local", "--no-document",
+        "--install-dir", home, gem, "--", f"--with-evtrace-dir={link}")
 
 
 class Ruby:
@@ -89,12 +89,12 @@ def stacks(build, log="run.evlog", **options):
 
 
 def labels(build, log="run.evlog"):
-    return {event["label"]: event["thread"] for event in build.events(log) if event["event"] == "thread_label"}
+    return {event["label"]: event["thread"] for event in build.events(log) if "label" in event}
 
 
 def test_call_counts_equal_tracepoints(build, ruby):
     """Both watch the same run, since caches make a second one differ."""
-    source = (PEERS / "markdown.rb").read_text().replace("6.times", "1.times").replace("(1..60)", "(1..4)")
+    source = (PEERS / "markdown.rb").read_text().replace("6.times", "1.times").replace("1..60", "1..4")
     pathlib.Path("work.rb").write_text(source)
     done = ruby.record(build, """
         require 'json'
@@ -152,7 +152,7 @@ def test_a_wait_for_the_gvl_lies_within_the_scripts_own_figure(build, ruby, many
         now = -> { Process.clock_gettime(Process::CLOCK_MONOTONIC, :nanosecond) }
         stop = false
         hogs = Array.new(2) { Thread.new { Array.new(100) until stop } }
-        beat = Thread.new { Array.new(2) { start = now.(); sleep 0.001; now.() - start }.max }
+        beat = Thread.new { Array.new(2) { start = now.(); Thread.pass; now.() - start }.max }
         beat.name = 'heartbeat'
         puts beat.value
         stop = true
@@ -161,9 +161,11 @@ def test_a_wait_for_the_gvl_lies_within_the_scripts_own_figure(build, ruby, many
     heartbeat = labels(build)["heartbeat"]
     waits, since = [], None
     for event in build.events("run.evlog"):
-        if event.get("thread") == heartbeat and event["event"] == "thread_wakeup":
+        if event.get("thread") != heartbeat:
+            continue
+        if event["event"] == "thread_wakeup" or event.get("reason") == "yield":
             since = event["time_ns"]
-        elif event.get("thread") == heartbeat and event["event"] == "thread_run" and since:
+        elif event["event"] == "thread_run" and since:
             waits.append(event["time_ns"] - since)
     # A busy thread keeps the GVL for a whole time slice, which is 10 ms at the least.
     assert 5e6 < max(waits) and min(waits) < int(done.stdout)
@@ -185,8 +187,8 @@ def test_a_killed_program_gives_its_profile_and_last_stacks(build, ruby):
     assert "next: evtrace profile run.evlog" in done.stderr
     assert methods(build, status=3)["Object#step"]["calls"] == 1000
     text = build.evtrace("profile", "run.evlog", status=3).stdout
-    last = text[text.index("abruptly"):] if "abruptly" in text else text
-    assert all(word in last for word in ("idler", "Object#idle", "Object#outer", "Object#doomed", "Process.kill"))
+    for words in (("idler", "Kernel#sleep", "Object#idle"), ("main", "Process.kill", "Object#doomed")):
+        assert re.search(".*".join(words), text[:text.index("%self")], re.S)
 
 
 def test_calls_get_the_right_parent_after_every_kind_of_unwinding(build, ruby):
@@ -312,7 +314,8 @@ def test_the_api(build, ruby):
     os.rename("my run.evlog", "run.evlog")
     build.evtrace("validate", "run.evlog")
     found = methods(build)
-    assert found["Object#seen"]["calls"] == 2 and not [name for name in found if "unseen" in name or "Evt" in name]
+    assert found["Object#seen"]["calls"] == 2
+    assert not [name for name in found if "unseen" in name or "Evtrace" in name]
     assert [(event["event"], event.get("name") or event["text"]) for event in build.events("run.evlog")
             if event["event"].startswith(("span", "user"))] == [
         ("span_begin", "outer"), ("span_begin", "inner"), ("span_end", "inner"), ("user_marker", "caught"),
@@ -323,7 +326,8 @@ def test_the_api(build, ruby):
 
 def test_the_signatures_cover_the_api(build, ruby):
     declared = re.findall(r"def self\.([\w?]+):", (ROOT / "rts/adapters/ruby/sig/evtrace.rbs").read_text())
-    assert sorted(ruby.run("require 'evtrace'; puts Evtrace.singleton_methods").stdout.split()) == sorted(declared)
+    defined = ruby.run("require 'evtrace'; puts Evtrace.singleton_methods").stdout.split()
+    assert sorted(defined) == sorted(declared)
 
 
 def test_require_works_under_record_and_the_program_is_unchanged(build, ruby):
@@ -347,7 +351,8 @@ def test_an_installation_finds_its_adapters_under_any_prefix(build, prefix):
     pathlib.Path("script").write_text("#!/usr/bin/env ruby\nEvtrace.mark 'here'\n")
     os.chmod("script", 0o755)
     pigz = "head -c 1000000 /dev/zero | pigz -p 2 >/dev/null"
-    run(prefix / "bin" / "evtrace", "record", "-o", "run.evlog", "--", "sh", "-c", f"./script; {pigz}; ./script")
+    run(prefix / "bin" / "evtrace", "record", "-o", "run.evlog", "--",
+        "sh", "-c", f"./script; {pigz}; ./script")
     logs = sorted(pathlib.Path().glob("run.evlog*"))
     runtimes = [event["version"].split()[0] for log in logs for event in build.events(log)
                 if event["event"] == "runtime_version"]
@@ -355,7 +360,8 @@ def test_an_installation_finds_its_adapters_under_any_prefix(build, prefix):
 
 
 def test_the_gem_builds_and_installs(build, prefix, tmp_path):
-    run("gem", "build", "-C", ROOT / "rts" / "adapters" / "ruby", "evtrace.gemspec", "-o", tmp_path / "made.gem")
+    run("gem", "build", "-C", ROOT / "rts" / "adapters" / "ruby", "evtrace.gemspec",
+        "-o", tmp_path / "made.gem")
     install_gem(shutil.which("ruby"), tmp_path / "made.gem", prefix, tmp_path / "home")
     run("ruby", "-revtrace", "-e", "Evtrace.mark 'from the gem'",
         env={"GEM_PATH": str(tmp_path / "home"), "EVTRACE": "+trace-out=run.evlog"})

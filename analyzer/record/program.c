@@ -134,8 +134,10 @@ void program_examine(const char *path, struct program *program)
         if (g_str_has_suffix(words[0], "/env"))
             while (named[1] && (named == words || **named == '-' || strchr(*named, '=')))
                 named++;
-        program_release(program);
-        *program = (struct program){ g_strdup(words[0]), g_path_get_basename(*named) };
+        g_clear_pointer(&program->path, g_free);
+        g_clear_pointer(&program->name, g_free);
+        program->path = g_strdup(words[0]);
+        program->name = g_path_get_basename(*named);
     }
     if (privilege_of(program->path)) {
         program->obstacle = privilege_of(program->path);

@@ -17,21 +17,22 @@ def write_text(path: pathlib.Path) -> None:
 
 
 def time_calls(bench: Bench) -> None:
-    # Without these, the compiler turns half of the calls into a loop, but only for uftrace.
+    # So that the compiler keeps every call in all three programs.
     flags = ["-O2", "-fno-optimize-sibling-calls", "-fno-inline", FIB]
     for name, more in {"plain": [], "instrumented": ["-finstrument-functions"], "profiled": ["-pg"]}.items():
         bench.output(["cc", *flags, *more, "-o", f"fib-{name}"])
     plain_s = bench.cost(["./fib-plain"]).cpu_s
-    ours_s = bench.cost([EVTRACE, "record", "-o", "fib.evlog", "./fib-instrumented"], repeats=9).cpu_s - plain_s
+    ours_s = bench.cost([EVTRACE, "record", "-o", "fib.evlog", "./fib-instrumented"], 9).cpu_s - plain_s
     bench.report("fib(32): CPU added per event", ours_s / (2 * FIB_CALLS) * 1e9, "ns")
     if not bench.has("uftrace"):
         return
-    theirs_s = bench.cost(["uftrace", "record", "-d", "uftrace.data", "./fib-profiled"], repeats=3).cpu_s - plain_s
+    theirs_s = bench.cost(["uftrace", "record", "-d", "uftrace.data", "./fib-profiled"], 3).cpu_s - plain_s
     bench.report("  uftrace", theirs_s / (2 * FIB_CALLS) * 1e9, "ns")
     bench.report("  as a share of uftrace's", ours_s / theirs_s, "x", at_most=0.25)
     counts = [re.findall(r"([\d,]+) +fib$", bench.output(words), re.M)[0].replace(",", "")
               for words in ([EVTRACE, "profile", "fib.evlog"], ["uftrace", "report", "-d", "uftrace.data"])]
-    bench.report("  difference from its count of calls", abs(int(counts[0]) - int(counts[1])), "calls", at_most=0)
+    difference = abs(int(counts[0]) - int(counts[1]))
+    bench.report("  difference from its count of calls", difference, "calls", at_most=0)
     for folder in bench.folder.glob("uftrace.data*"):
         shutil.rmtree(folder)
 
@@ -40,5 +41,5 @@ def run(bench: Bench) -> None:
     time_calls(bench)
     if bench.has("pigz"):
         pigz = ["pigz", "-c", bench.once("words.txt", write_text)]
-        bench.report("pigz: CPU added", bench.added_percent(pigz, [EVTRACE, "record", "-o", "pigz.evlog", *pigz]),
-                     "%", at_most=2)
+        added = bench.added_percent(pigz, [EVTRACE, "record", "-o", "pigz.evlog", *pigz])
+        bench.report("pigz: CPU added", added, "%", at_most=2)

@@ -207,8 +207,8 @@ static void errors(void)
     start(&dying, "dying", take_journal);
     join(&dying);
     EXPECT(pthread_mutex_lock(&journal) == EOWNERDEAD && pthread_mutex_unlock(&journal) == 0);
-    EXPECT(pthread_mutex_lock(&journal) == ENOTRECOVERABLE &&
-           pthread_mutex_lock(&journal) == ENOTRECOVERABLE);
+    for (int i = 0; i < 2; i++)
+        EXPECT(pthread_mutex_lock(&journal) == ENOTRECOVERABLE);
     pthread_mutex_t checking = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
     EXPECT(pthread_mutex_lock(&checking) == 0 && pthread_mutex_lock(&checking) == EDEADLK);
     pthread_mutex_lock(&accounts);

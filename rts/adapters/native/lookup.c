@@ -33,27 +33,45 @@ static bool is_system_header(const char *file)
 
 #ifdef HAVE_LIBDW
 #include <dwarf.h>
+#include <elfutils/libdwelf.h>
 #include <elfutils/libdwfl.h>
 
 static Dwfl *session;
+
+/* -1 unless the file is there and is of the same build. */
+static int open_debug_file(const char *path, const unsigned char *id, int size)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return -1;
+    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    const void *its_id = NULL;
+    bool matches =
+        elf && dwelf_elf_gnu_build_id(elf, &its_id) == size && memcmp(id, its_id, (size_t)size) == 0;
+    elf_end(elf);
+    if (!matches)
+        close(fd);
+    return matches ? fd : -1;
+}
 
 /* Local files only: libdw's own search would also ask a debuginfod server. */
 static int find_debug_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
                            const char *file, const char *link, GElf_Word checksum, char **found)
 {
-    (void)data, (void)name, (void)base, (void)checksum;
-    char path[PATH_MAX] = "/usr/lib/debug/.build-id/";
+    (void)data, (void)name, (void)base;
     const unsigned char *id = NULL;
     GElf_Addr unused = 0;
     int size = dwfl_module_build_id(module, &id, &unused);
-    for (int i = 0; i < size && i < 64; i++)
+    /* A link without a checksum asks for a debug file's shared part, which libdw can find by itself. */
+    if (size < 2 || size > 64 || (link && !checksum))
+        return -1;
+    char path[PATH_MAX] = "/usr/lib/debug/.build-id/";
+    for (int i = 0; i < size; i++)
         snprintf(path + strlen(path), 16, "%02x%s", id[i], i == 0 ? "/" : i == size - 1 ? ".debug" : "");
-    /* With no link but a debug file open already, libdw wants that file's shared part, which it finds itself.
-     */
-    int fd = size > 1 && link && checksum ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    if (fd < 0 && file && link && checksum) {
+    int fd = open_debug_file(path, id, size);
+    if (fd < 0 && file && link) {
         snprintf(path, sizeof path, "%.*s%s", (int)(basename(file) - file), file, link);
-        fd = open(path, O_RDONLY | O_CLOEXEC);
+        fd = open_debug_file(path, id, size);
     }
     *found = fd < 0 ? NULL : strdup(path);
     return fd;

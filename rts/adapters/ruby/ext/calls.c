@@ -226,7 +226,7 @@ void calls_listen(uint32_t classes)
     adapter_set_hook(on_fiber_switch, threads ? RUBY_EVENT_FIBER_SWITCH : 0);
     /* A hook for rescues makes Ruby rewrite all its code and drop what it has compiled, as one for calls
      * does. */
-    adapter_set_hook(on_exception, (threads ? RUBY_EVENT_RAISE : 0) | (calls ? RUBY_EVENT_RESCUE : 0));
+    adapter_set_hook(on_exception, (threads ? RUBY_EVENT_RAISE : 0) | calls * RUBY_EVENT_RESCUE);
     adapter_set_hook(on_allocation, classes & EVT_CLASS_ALLOC ? RUBY_INTERNAL_EVENT_NEWOBJ : 0);
     adapter_set_hook(on_line, classes & EVT_CLASS_LINE ? RUBY_EVENT_LINE : 0);
     adapter_set_hook(on_return, calls ? RETURNS : 0);
