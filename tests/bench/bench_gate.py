@@ -29,6 +29,8 @@ def programs(bench: Bench) -> list[Program]:
     found = [
         Program("tree", 20,
                 lambda work, log: [examples / "tree", "-N2", "--rounds", work, f"+trace-out={log}"]),
+        Program("pingpong", 5000,
+                lambda work, log: [examples / "pingpong", "-N2", "--rounds", work, f"+trace-out={log}"]),
         # Its jobs grow longer and nothing else changes, so only time can show it.
         Program("workers", 200,
                 lambda work, log: [examples / "workers", "-N2", "--job", work, f"+trace-out={log}"]),
