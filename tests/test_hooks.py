@@ -35,7 +35,8 @@ def under_gdb(program, formats, *words):
 
 
 @pytest.mark.tsan
-@pytest.mark.parametrize("events, flags", [(10_000_000, []), (1_000_000, ["+trace=call", "+trace-out=a.evlog"])],
+@pytest.mark.parametrize("events, flags",
+                         [(10_000_000, []), (1_000_000, ["+trace=call", "+trace-out=a.evlog"])],
                          ids=["alone", "recorded"])
 def test_hooks_come_and_go_while_threads_emit(build, events, flags):
     tally = json.loads(run(build.program("hook_storm"), events, 1, *flags).stdout)
@@ -65,7 +66,8 @@ def test_hooks_and_the_log_see_the_same_events(build):
 
 
 @pytest.mark.release_only
-@pytest.mark.parametrize("compiler", [["cc"], ["c++", "-xc++", "-std=c++20"], ["clang++", "-xc++", "-std=c++20"]],
+@pytest.mark.parametrize("compiler",
+                         [["cc"], ["c++", "-xc++", "-std=c++20"], ["clang++", "-xc++", "-std=c++20"]],
                          ids=lambda words: words[0])
 def test_the_header_serves_cpp_and_compiles_out(build, compiler):
     words = [*compiler, "-Wall", "-Wextra", "-Werror", *INCLUDES, TOUR]

@@ -47,7 +47,8 @@ def tree(build, *words, keys=("calls", "self_ns"), **options):
 
 def test_recursion_counts_the_outermost_call_once(build):
     log = record(build, nested("main( f( f( f( )f )f )f odd( even( odd( )odd )even )odd )main"))
-    assert flat(build, log) == {"main": (1, 30, 130), "f": (3, 50, 50), "odd": (2, 30, 50), "even": (1, 20, 30)}
+    assert flat(build, log) == {"main": (1, 30, 130), "f": (3, 50, 50), "odd": (2, 30, 50),
+                                "even": (1, 20, 30)}
     assert flat(build, log, "--method", "odd", table="callers") == {"main": (1, 20, 50), "even": (1, 10, 0)}
     assert flat(build, log, "--method", "main", table="callees") == {"f": (1, 20, 50), "odd": (1, 20, 50)}
     assert list(tree(build, log, "--depth", "2")) == ["main", "main;f", "main;odd"]
@@ -100,7 +101,8 @@ class Simulation:
             step("return", stack.pop())
         elif roll < 0.78 and stack:
             step("new", "String", bytes=40)
-            self.charges += [(self.now, thread, tuple(stack), *cost) for cost in (("objects", 1), ("bytes", 40))]
+            self.charges += [(self.now, thread, tuple(stack), *cost)
+                             for cost in (("objects", 1), ("bytes", 40))]
         elif roll < 0.86:
             self.fibers[thread] = self.random.randrange(3)
             step("fiber", self.fibers[thread])
@@ -115,7 +117,8 @@ class Simulation:
     def chosen(self, begin=0, end=10**9, thread=None, without=None):
         for time, owner, stack, key, amount in self.charges:
             path = [name for name in stack if name != without]
-            if begin <= time < end and thread in (None, owner) and not (key == "calls" and stack[-1] == without):
+            if begin <= time < end and thread in (None,
+                                                  owner) and not (key == "calls" and stack[-1] == without):
                 yield path, key, amount
 
     def tree(self, **choice):
@@ -134,20 +137,24 @@ def test_profiles_equal_a_simulation(build, seed):
     simulation = Simulation(seed)
     log = record(build, simulation.steps)
     first, second = sorted(random.Random(seed).sample(range(2, simulation.now), 2))
-    for words, choice in [([], {}), (["--thread", "2"], {"thread": 2}), (["--exclude", "b"], {"without": "b"}),
+    for words, choice in [([], {}), (["--thread", "2"], {"thread": 2}),
+                          (["--exclude", "b"], {"without": "b"}),
                           (["--to", f"{first}ns"], {"end": first}),
                           (["--from", f"{first}ns", "--to", f"{second}ns"], {"begin": first, "end": second}),
                           (["--from", f"{second}ns"], {"begin": second})]:
         found = tree(build, log, *words, keys=Simulation.KEYS)
-        assert {path: costs for path, costs in found.items() if any(costs)} == simulation.tree(**choice), words
+        assert {path: costs
+                for path, costs in found.items() if any(costs)} == simulation.tree(**choice), words
         totals = flat(build, log, *words, keys=["total_ns"])
         assert {name: ns for name, (ns,) in totals.items() if ns} == simulation.totals(**choice), words
 
     whole = build.json("profile", log)
     assert sum(method["self_ns"] for method in whole["methods"]) == whole["total_ns"]
     assert flat(build, log, "--measure", "cpu", keys=["self_ns"]) == {
-        method["name"]: (method["self_ns"] - method["wait_ns"] - method["gc_ns"],) for method in whole["methods"]}
-    for parts in ([build.json("profile", log, "--by", "thread")], [build.json("profile", log, "--by", "fiber")],
+        method["name"]: (method["self_ns"] - method["wait_ns"] - method["gc_ns"],)
+        for method in whole["methods"]}
+    for parts in ([build.json("profile", log, "--by", "thread")],
+                  [build.json("profile", log, "--by", "fiber")],
                   [build.json("profile", log, "--cap", cap) for cap in "01"]):
         assert summed(parts) == summed([whole])
 
@@ -155,7 +162,8 @@ def test_profiles_equal_a_simulation(build, seed):
 def summed(profiles):
     sums = collections.Counter()
     for method in itertools.chain.from_iterable(profile["methods"] for profile in profiles):
-        sums.update({(method["name"], key): method[key] for key in ("calls", "self_ns", "total_ns", "objects")})
+        sums.update({(method["name"], key): method[key]
+                     for key in ("calls", "self_ns", "total_ns", "objects")})
     return +sums
 
 
@@ -181,7 +189,8 @@ def test_a_thousand_fibers_stay_apart(build):
     assert tree(build, log) == {f"body{fiber}{below}": (1, 4 if not below else 2)
                                 for fiber in range(1, 1001) for below in ("", ";leaf")}
     rows = build.json("profile", "--by", "fiber", log)["methods"]
-    assert [row["group"] for row in rows if row["name"] == "leaf"] == [f"cap 0, fiber {n}" for n in range(1, 1001)]
+    assert [row["group"] for row in rows if row["name"] == "leaf"] == [f"cap 0, fiber {n}"
+                                                                       for n in range(1, 1001)]
 
 
 def test_every_report_finishes_on_a_stack_100000_deep(build):
@@ -216,14 +225,17 @@ def test_later_calls_have_the_right_parent(build, text, paths, note):
 
 def test_a_rescue_after_a_stack_overflow_unwinds_to_its_method(build):
     steps = [("call", "main"), ("call", "guard,App,app.rb,3")] + [("call", "dive")] * 10_000
-    steps += [("raise", "SystemStackError", "dive,,app.rb,21"), ("rescue", "SystemStackError", "guard,App,app.rb,5"),
-              ("call", "recover"), ("return", "recover"), ("c_call", "each"), ("block_call", "guard,App,app.rb,6"),
+    steps += [("raise", "SystemStackError", "dive,,app.rb,21"),
+              ("rescue", "SystemStackError", "guard,App,app.rb,5"),
+              ("call", "recover"), ("return", "recover"), ("c_call", "each"),
+              ("block_call", "guard,App,app.rb,6"),
               ("rescue", "KeyError", "guard,App,app.rb,7"), ("call", "retry")]
     log = record(build, [(time, *step) for time, step in enumerate(steps)])
     assert list(flat(build, log, "--method", "recover", table="callers")) == ["App#guard"]
     assert "main;App#guard;each;block in App#guard;retry" in tree(build, log, "--depth", "5")
     found = build.json("profile", "--view", "exceptions", log)
-    assert found["raised"] == [{"count": 1, "class": "SystemStackError", "method": "dive", "position": "app.rb:21"}]
+    assert found["raised"] == [{"count": 1, "class": "SystemStackError", "method": "dive",
+                                "position": "app.rb:21"}]
     assert [(row["class"], row["method"]) for row in found["rescued"]] == [
         ("KeyError", "block in App#guard"), ("SystemStackError", "App#guard")]
 
@@ -247,7 +259,8 @@ def test_lines_and_allocations(build):
         (0, "class_begin", "App"), (0, "call", "load,App,app.rb,1"), (0, "line", "load,App,app.rb,2"),
         (5, "new", "String", {"bytes": 40}), (10, "call", "parse,Json,json.rb,1"),
         (10, "line", "parse,Json,json.rb,8"), (20, "new", "Hash", "parse,Json,json.rb,9", {"bytes": 200}),
-        (50, "return", "parse,Json,json.rb,1"), (53, "line", "load,App,app.rb,3"), (54, "line", "load,App,app.rb,2"),
+        (50, "return", "parse,Json,json.rb,1"), (53, "line", "load,App,app.rb,3"),
+        (54, "line", "load,App,app.rb,2"),
         (55, "new", "String", {"bytes": 24}), (60, "return", "load,App,app.rb,1"), (60, "class_end", "App")])
     assert flat(build, log, "--view", "lines", table="lines", keys=["method", "calls", "self_ns"]) == {
         "json.rb:8": ("Json#parse", 1, 40), "app.rb:2": ("App#load", 2, 19), "app.rb:3": ("App#load", 1, 1)}
@@ -257,7 +270,8 @@ def test_lines_and_allocations(build):
     assert [(row["method"], row["position"]) for row in found["allocations"]] == [
         ("App#load", "app.rb:2"), ("Json#parse", "json.rb:9")]
     by_bytes = flat(build, log, "--measure", "bytes", keys=["bytes", "total_bytes"])
-    assert list(by_bytes.items()) == [("Json#parse", (200, 200)), ("App#load", (64, 264)), ("<class:App>", (0, 264))]
+    assert list(by_bytes.items()) == [("Json#parse", (200, 200)), ("App#load", (64, 264)),
+                                      ("<class:App>", (0, 264))]
     assert build.evtrace("export", "-f", "folded", "--measure", "allocations", log).stdout == (
         "<class:App>;App#load 2\n<class:App>;App#load;Json#parse 1\n")
 
@@ -273,15 +287,18 @@ def test_two_profiles_are_compared_by_name(build):
     new = record(build, nested("main( f( )f f( )f f( new( )new )f )main"), "new.evlog")
     changes = flat(build, "--base", old, new, table="changes",
                    keys=["self_change_ns", "total_change_ns", "base_calls", "calls"])
-    assert list(changes.items()) == [("f", (30, 40, 1, 3)), ("gone", (-10, -10, 1, 0)), ("main", (10, 40, 1, 1)),
+    assert list(changes.items()) == [("f", (30, 40, 1, 3)), ("gone", (-10, -10, 1, 0)),
+                                     ("main", (10, 40, 1, 1)),
                                      ("new", (10, 10, 0, 1))]
     assert re.search(r"-10 ns +10 ns +0 ns .* gone", build.evtrace("profile", "--base", old, new).stdout)
 
 
 @pytest.mark.parametrize("command", ["profile", "info", "stats"])
 def test_a_killed_program_shows_its_last_stacks(build, command):
-    log = record(build, [(1, "run", 1), (2, "call", "serve"), (3, "sleep", 1), (4, "run", 2), (5, "call", "main"),
-                         (6, "call", "spin"), (7, "call", "spin"), (8, "line", "spin,,a.rb,4"), (9, "kill")], status=-9)
+    log = record(build,
+                 [(1, "run", 1), (2, "call", "serve"), (3, "sleep", 1), (4, "run", 2), (5, "call", "main"),
+                  (6, "call", "spin"), (7, "call", "spin"), (8, "line", "spin,,a.rb,4"), (9, "kill")],
+                 status=-9)
     rows = build.json(command, log, status=3)["last_stacks"]
     assert [(row["thread"], row["name"], row.get("repeats"), row.get("position")) for row in rows] == [
         (2, "spin", 2, "a.rb:4"), (2, "main", None, None), (1, "serve", None, None)]
@@ -292,7 +309,8 @@ def test_time_samples_feed_the_same_views(build):
     centres = [("fib", "Main", "Main.hs:(3,1)-(5,20)"), ("main", "Main", "Main.hs:7:1-30"),
                ("GC", "GC", "<built-in>"), ("IDLE", "IDLE", "<built-in>")]
     events = [{"origin": "ghc"}, {"event": "time_profile_begin", "interval_ns": 500}]
-    events += [{"event": "cost_centre", "centre": number, "label": label, "module": module, "location": location}
+    events += [{"event": "cost_centre", "centre": number, "label": label, "module": module,
+                "location": location}
                for number, (label, module, location) in enumerate(centres, 1)]
     events += [{"time_ns": 500 * tick, "event": "time_sample", "tick": tick, "stack": stack}
                for tick, stack in enumerate([[1, 2], [1, 2], [2], [3], [4], []], 1)]
@@ -323,12 +341,14 @@ def test_callgrind_annotate_finds_our_figures(build):
     for inclusive, key in (("no", "self_ns"), ("yes", "total_ns")):
         done = run("callgrind_annotate", f"--inclusive={inclusive}", "--threshold=100", "--show-percs=no",
                    "a.callgrind")
-        found = {name: (int(ns.replace(",", "")),) for ns, name in re.findall(r"^ *([\d,]+) .*:(\w)$", done.stdout, re.M)}
+        found = {name: (int(ns.replace(",", "")),)
+                 for ns, name in re.findall(r"^ *([\d,]+) .*:(\w)$", done.stdout, re.M)}
         assert found == flat(build, log, *window, keys=[key]) and not done.stderr
 
 
 def test_names_stay_text_in_every_output(build):
-    names = ['a"];b[label="\\N', "x\n\x1b[2Jy", "&lt;`</script>", "漢;字 1", "", "(1) z", "nul\0", {"hex": "80"}]
+    names = ['a"];b[label="\\N', "x\n\x1b[2Jy", "&lt;`</script>", "漢;字 1", "", "(1) z", "nul\0",
+             {"hex": "80"}]
     log = build.assemble(as_events([(index, "call", name) for index, name in enumerate(names)] +
                                    [(len(names), "return", names[0])]))
     assert sorted(json.dumps(row["name"]) for row in build.json("profile", log)["methods"]) == sorted(
@@ -340,13 +360,15 @@ def test_names_stay_text_in_every_output(build):
     assert ":(1) z" in run("callgrind_annotate", "--threshold=100", "a.callgrind").stdout
     build.evtrace("export", "-o", "a.dot", log)
     drawn = run("dot", "-Tsvg", "a.dot")
-    texts = [node.text for node in xml.etree.ElementTree.fromstring(drawn.stdout).iter() if node.tag.endswith("text")]
+    texts = [node.text
+             for node in xml.etree.ElementTree.fromstring(drawn.stdout).iter() if node.tag.endswith("text")]
     assert {'a"];b[label="\\\\N', "x\\n\\x1b[2Jy", "&lt;`</script>", "漢;字 1", "\\x80"} <= set(texts)
     assert texts.count("self 1 ns (12.5%)") == len(names) and not drawn.stderr
 
 
 def test_a_large_graph_is_cut_to_what_graphviz_can_lay_out(build):
-    log = build.assemble(as_events(nested(" ".join(["main(", *(f"f{n}( )f{n}" for n in range(500)), ")main"]))))
+    log = build.assemble(as_events(nested(" ".join(["main(", *(f"f{n}( )f{n}" for n in range(500)),
+                                                    ")main"]))))
     build.evtrace("export", "-o", "a.dot", log)
     assert "80 of 501 methods" in run("dot", "-Tsvg", "a.dot").stdout
 
@@ -367,5 +389,6 @@ def test_what_cannot_be_answered_is_refused(build, words, cause):
 
 
 def test_a_log_without_calls_says_how_to_get_them(build):
-    found = build.json("profile", build.assemble([{"classes": "sched"}, {"event": "thread_run", "thread": 1}]))
+    found = build.json("profile",
+                       build.assemble([{"classes": "sched"}, {"event": "thread_run", "thread": 1}]))
     assert found["methods"] == [] and "+trace=default,call" in found["notes"][0]

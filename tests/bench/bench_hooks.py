@@ -3,7 +3,8 @@ from harness import BUILD, Bench
 
 
 def run(bench: Bench) -> None:
-    for what, flags in (("without a log", []), ("while recording", ["+trace=call", "+trace-out=hooks.evlog"])):
+    for what, flags in (("without a log", []),
+                        ("while recording", ["+trace=call", "+trace-out=hooks.evlog"])):
         output = bench.output([BUILD / "tests" / "hook_cost", 200_000_000, *flags])
         plain, of_process, of_thread, after = (float(word) for word in output.split())
         bench.report(f"an event {what}, with no hook", plain, "ns")
