@@ -259,7 +259,7 @@ bool export_dot(const struct export_job *job)
     for (guint i = 0; i < graph.arcs->len; i++) {
         const struct call_sum *arc = graph.arcs->pdata[i];
         all_arcs += arc->caller != NULL;
-        if (arcs == MAX_DOT_ARCS || !g_hash_table_contains(drawn, arc->caller) ||
+        if (!arc->caller || arcs == MAX_DOT_ARCS || !g_hash_table_contains(drawn, arc->caller) ||
             !g_hash_table_contains(drawn, arc->site))
             continue;
         draw_arc(&drawing, arc);
