@@ -94,7 +94,7 @@ add_shape(struct table_writer *table, const struct evlog_type *type, uint32_t ke
     uint32_t columns = 1;
     /* More than its name and numbers take, and enough to keep the shapes within their limit. */
     *charge += FORMAT_MAX_DATA / FORMAT_MAX_SHAPES + 1;
-    for (uint32_t slot = 0; slot < type->field_count; slot++) {
+    for (uint32_t slot = 0; slot < MIN_OF(type->field_count, EVT_MAX_FIELDS); slot++) {
         if (!type->fields[slot].present)
             continue;
         columns++;
