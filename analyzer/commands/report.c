@@ -23,15 +23,10 @@ enum {
     WORST_PAUSES = 10
 };
 
-struct invocation {
-    const struct request *request;
-    GPtrArray *lines;
-};
-
 static void keep_invocation(void *state, const struct model *model, const evlog_event *event)
 {
-    const struct invocation *invocation = state;
-    if (!option_given(invocation->request, event->kind == EVT_KIND_program_args ? "with-args" : "with-env"))
+    const struct reading *reading = *(const struct reading **)state;
+    if (!option_given(reading->request, event->kind == EVT_KIND_program_args ? "with-args" : "with-env"))
         return;
     evlog_text text = evlog_text_of(event, event->field[0]);
     g_autoptr(GString) line = g_string_new(NULL);
@@ -40,12 +35,12 @@ static void keep_invocation(void *state, const struct model *model, const evlog_
     g_string_append(line, event->kind == EVT_KIND_program_args ? "arguments: " : "environment: ");
     for (size_t i = 0; i < text.size; i++)
         g_string_append_c(line, text.data[i] ? text.data[i] : ' ');
-    g_ptr_array_add(invocation->lines, g_strdup(g_strchomp(line->str)));
+    results_note(reading->results, "%s", g_strchomp(line->str));
 }
 
 static const struct analysis invocation_analysis = {
     .name = "invocation",
-    .state_size = sizeof(struct invocation),
+    .state_size = sizeof(struct reading *),
     .kinds = ANALYSIS_KINDS(EVT_KIND_program_args, EVT_KIND_program_env),
     .on_event = keep_invocation,
     .on_context = keep_invocation,
@@ -57,7 +52,6 @@ struct report {
     const struct diagnosis *diagnosis;
     const struct profile *profile;
     GPtrArray *whole_run; /* one detail */
-    GPtrArray *notes;
 };
 
 static void watch(struct report *report)
@@ -79,22 +73,18 @@ static void watch(struct report *report)
     model_watch(
         model, &detail_analysis,
         &(struct detail_options){ (struct detail **)report->whole_run->pdata, 1, WHOLE_RUN_BUDGET, false });
-    *(struct invocation *)model_watch(model, &invocation_analysis, NULL) =
-        (struct invocation){ report->reading.request, report->notes };
+    *(struct reading **)model_watch(model, &invocation_analysis, NULL) = &report->reading;
 }
 
 static void write_data(struct json *json, struct report *report)
 {
     const GPtrArray *findings = diagnosis_findings(report->diagnosis);
-    const GPtrArray *doubts = diagnosis_notes(report->diagnosis);
     bool is_whole = ((const struct detail *)report->whole_run->pdata[0])->is_done;
-    for (guint i = 0; i < doubts->len; i++)
-        g_ptr_array_add(report->notes, g_strdup(doubts->pdata[i]));
     json_open(json, NULL, '{');
     page_heading(json, &report->reading);
-    page_findings(json, findings);
+    page_findings(json, report->diagnosis);
     page_measures(json, &report->scene);
-    page_results(json, report->reading.results, report->notes);
+    page_results(json, report->reading.results);
     page_charts(json, &report->scene);
     page_flame(json, report->profile);
     page_lanes(json, &report->scene, !is_whole);
@@ -133,7 +123,6 @@ static enum status run(struct request *request)
     request->reads_from_start = true;
     if (!reading_open(&report.reading, request))
         return STATUS_USAGE;
-    g_autoptr(GPtrArray) notes = report.notes = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) whole_run = report.whole_run =
         g_ptr_array_new_with_free_func((GDestroyNotify)detail_destroy);
     g_ptr_array_add(whole_run, detail_create(0, UINT64_MAX));

@@ -120,7 +120,7 @@ static uint64_t track_of_thread(struct chrome *chrome, const struct thread *thre
     return *track ? *track : (*track = chrome->next_track++);
 }
 
-/* `what` is "process" or "thread", and track 0 stands for the group. */
+/* Track 0 stands for the group. */
 static void name_track(struct chrome *chrome, const struct process *process, enum group group, uint64_t track,
                        const char *name)
 {
@@ -318,6 +318,9 @@ static void write_instant(struct chrome *chrome, const struct model *model, cons
 static void on_event(void *state, const struct model *model, const evlog_event *event)
 {
     struct chrome *chrome = state;
+    /* GHC's own bookkeeping would only clutter the tracks. */
+    if (event->kind == EVT_KIND_other && model_lane_of(model, event)->process->is_ghc)
+        return;
     if (event->kind == EVT_KIND_user_counter || event->kind == EVT_KIND_spark_counters ||
         event->kind == EVT_KIND_heap_size || event->kind == EVT_KIND_heap_live)
         write_counter(chrome, model, event);

@@ -46,6 +46,8 @@ function watchPointer(timeline) {
   });
   canvas.addEventListener("pointerup", (event) => {
     if (drag && !drag.hasMoved) pick(timeline, event);
+    if (drag && !drag.pans)
+      requestAnimationFrame(() => byId("inspector").scrollIntoView({ block: "nearest" }));
     drag = undefined;
   });
   canvas.addEventListener("pointercancel", () => (drag = undefined));

@@ -66,7 +66,7 @@ function rangeCard(view, range) {
 /** @param {Trace} trace @param {string} key */
 function wakerName(trace, key) {
   const track = trace.tracks.get(key);
-  return track?.isThread ? track.name : `the runtime (${track?.name})`;
+  return track?.isThread ? track.label : `the runtime (${track?.name})`;
 }
 
 /** Over the whole run where that is known, and otherwise within the details. @param {Trace} trace @param {Track} track */
@@ -93,7 +93,7 @@ function threadCard(timeline, track, time) {
     const waker = trace.tracks.get(key);
     return !waker?.isThread
       ? name
-      : link(name, () => {
+      : link(waker.label, () => {
           view.change({ picked: { track: waker, time: at } });
           timeline.reveal(key);
         });
@@ -114,7 +114,7 @@ function threadCard(timeline, track, time) {
       ),
   );
   return [
-    element("h3", "", `Who woke ${track.name}`),
+    element("h3", "", `Who woke ${track.label}`),
     latest
       ? element(
           "p",

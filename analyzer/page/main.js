@@ -52,7 +52,7 @@ function findingCard(finding, view) {
 /** @param {View} view */
 function showOpening(view) {
   const { trace } = view;
-  const { title, about, problems, findings } = trace.report;
+  const { title, about, problems, findings, doubts } = trace.report;
   document.title = `${title} - evtrace`;
   byId("title").textContent = title;
   byId("about").textContent = about;
@@ -60,7 +60,8 @@ function showOpening(view) {
   byId("problems").hidden = problems.length === 0;
   byId("findings").append(
     ...findings.map((finding) => findingCard(finding, view)),
-    findings.length ? "" : "None: nothing that evtrace looks for stands out.",
+    findings.length ? "" : "No finding.",
+    ...doubts.map((doubt) => element("p", "faint", `Note: ${doubt}`)),
   );
   byId("summary").append(...tilesFor(trace, trace.run));
   byId("legend").append(
@@ -98,7 +99,7 @@ function showBelow(view) {
     "statistics",
     "Statistics",
     "cards",
-    sections.map((section) => sectionCard(section, visit)),
+    sections.filter(({ parts }) => parts.length).map((section) => sectionCard(section, visit)),
   );
   byId("statistics").append(...notes.map((note) => element("p", "faint", `Note: ${note}`)));
 }

@@ -107,11 +107,19 @@ export class Painter {
       drawn[Math.floor(left)] = rise;
       this.box(bar.ink, left, top + height - 2 - rise, width, rise);
     }
-    for (const bar of shown.filter(({ length }) => length > longest * 0.6)) {
+    let reached = 0;
+    for (const bar of shown
+      .filter(({ length }) => length > longest * 0.6)
+      .sort((a, b) => a.begin - b.begin)) {
       const { left, width } = this.extent(bar, 0) ?? { left: 0, width: 0 };
-      if (width < 2 * NARROWEST_LABELLED) continue;
+      const length = format("ns", bar.length);
+      const text = [`${bar.name} ${length}`, length].find(
+        (each) => width > NARROWEST_LABELLED && this.context.measureText(each).width < width - 8,
+      );
+      if (!text || left < reached) continue;
+      reached = left + width;
       const ink = bar.ink === "orange" ? "black" : bar.ink === "grey" ? "text" : "white";
-      this.text(ink, `${bar.name} ${format("ns", bar.length)}`, left + 4, top + height - 10, width - 8);
+      this.text(ink, text, left + 4, top + height - 10, width);
     }
     return shown.length ? `longest ${format("ns", longest)}` : "";
   }

@@ -33,7 +33,7 @@ export function fixedRows(trace, top) {
     { kind: "bars", label: "Nothing running", height: 32, bars: trace.idles },
   ];
   return stacked(
-    rows.filter(({ bars }) => (bars ?? trace.caps).length > 0),
+    rows.filter(({ bars }) => (bars ? bars.length > 0 : trace.report.hasScheduler && trace.caps.length > 0)),
     top,
   );
 }
@@ -47,7 +47,7 @@ function group(label, rows) {
 function lanes(tracks, height) {
   return tracks.map((track) => ({
     kind: "lane",
-    label: track.isNameShared ? `${track.name} (${track.number})` : track.name,
+    label: track.label,
     height: height + track.depth * SPAN_HEIGHT,
     track,
   }));
@@ -77,7 +77,7 @@ export function scrollingRows(view) {
   return stacked(
     [
       ...group(
-        "Capabilities",
+        trace.report.hasScheduler ? "Capabilities" : "Capabilities (the log does not say when threads ran)",
         lanes(trace.caps, Math.max(5, Math.min(24, Math.floor(320 / trace.caps.length)))),
       ),
       ...group(names.length > SPAN_ROWS ? `Spans: ${SPAN_ROWS} of ${names.length} names` : "Spans", spanRows),
@@ -119,7 +119,7 @@ function describeShares(trace, tracks, pixel, unit) {
   const lines = FILLS.flatMap(({ name }, fill) =>
     shares[fill] > 0 && fill !== OFF ? `${name}: ${format(unit, shares[fill])}` : [],
   );
-  return lines.length || tracks[0].isThread ? lines : ["idle"];
+  return lines.length || tracks[0].isThread || !trace.report.hasScheduler ? lines : ["idle"];
 }
 
 /** @template {Stretch} Item @param {Item[]} items @param {Stretch} pixel @param {number} slack  in pixels */
@@ -145,9 +145,9 @@ export function describe(trace, row, pixel, y) {
   if (!track) return [];
   const depth = Math.floor((y - row.height) / SPAN_HEIGHT) + track.depth;
   const span = touching(track.spans, pixel, 1).find((each) => each.depth === depth);
-  if (span) return [track.name, `span ${span.name}`, lengthAndStart(span)];
+  if (span) return [track.label, `span ${span.name}`, lengthAndStart(span)];
   const [slice, another] = track.slicesIn(pixel);
-  if (!slice || another) return [track.name, ...describeShares(trace, [track], pixel, "share")];
-  const state = slice.thread ? `running ${slice.text}` : slice.text || FILLS[slice.fill].name;
-  return [track.name, state, lengthAndStart(slice)];
+  if (!slice || another) return [track.label, ...describeShares(trace, [track], pixel, "share")];
+  const state = slice.thread ? `running ${slice.thread.label}` : slice.text || FILLS[slice.fill].name;
+  return [track.label, state, lengthAndStart(slice)];
 }

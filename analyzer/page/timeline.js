@@ -125,7 +125,7 @@ export class Timeline {
     // It never shrinks while zooming, or the page would move under the pointer.
     byId("spacer").style.height = `${Math.max(total, scroller.clientHeight, 70)}px`;
     const { clientWidth: width, clientHeight: height } = scroller;
-    this.left = Math.min(180, Math.round(width / 3));
+    this.left = Math.min(view.trace.report.processes > 1 ? 250 : 180, Math.round(width / 3));
     this.width = Math.max(1, width - this.left - RIGHT_MARGIN);
     canvas.width = Math.round(width * devicePixelRatio);
     canvas.height = Math.round(height * devicePixelRatio);

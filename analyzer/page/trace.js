@@ -56,11 +56,11 @@ export class Trace {
       (track) => track.isThread && (track.shares || track.slices.length || track.spans.length),
     );
     /** @type {Map<string, Track>} */
-    const firsts = new Map();
+    const namesakes = new Map();
     for (const track of this.threads) {
-      const first = firsts.get(track.name);
-      if (first) first.isNameShared = track.isNameShared = true;
-      else firsts.set(track.name, track);
+      const namesake = namesakes.get(track.name);
+      for (const each of namesake ? [namesake, track] : []) each.label = `${each.name} (${each.number})`;
+      namesakes.set(track.name, track);
     }
   }
 

@@ -64,6 +64,7 @@ export class Track {
   constructor(key, name) {
     this.key = key;
     this.name = name;
+    this.label = name; // with the id, where threads share a name
     this.isThread = key[0] === "t";
     const [process, number] = key.slice(1).split(".").map(Number);
     this.process = process;
@@ -75,7 +76,6 @@ export class Track {
     /** @type {Span[]} */
     this.spans = [];
     this.depth = 0;
-    this.isNameShared = false;
     /** @type {{wakeups: number, wakers: Waker[]} | undefined} */
     this.woken = undefined;
   }

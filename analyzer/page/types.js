@@ -11,7 +11,9 @@
  * @property {number} clockStops  where elapsed time ends, which for GHC is before `end`
  * @property {number} processes
  * @property {string[]} problems
+ * @property {boolean} hasScheduler  its events
  * @property {string[]} notes
+ * @property {string[]} doubts  what the findings cannot cover
  * @property {Finding[]} findings
  * @property {Measure[]} measures
  * @property {Steps} [steps]  absent when one detail holds the whole run

@@ -21,9 +21,9 @@ struct page_arrow {
 
 /* page_text.c: what is read. */
 void page_heading(struct json *json, const struct reading *reading);
-void page_findings(struct json *json, const GPtrArray *findings);
+void page_findings(struct json *json, const struct diagnosis *diagnosis);
 void page_measures(struct json *json, const struct scene *scene);
-void page_results(struct json *json, const struct results *results, const GPtrArray *more_notes);
+void page_results(struct json *json, const struct results *results);
 
 /* page_lanes.c: the timeline. When one detail holds the whole run, there is no need for averages. */
 void page_lanes(struct json *json, const struct scene *scene, bool needs_averages);

@@ -77,6 +77,7 @@ void page_heading(struct json *json, const struct reading *reading)
     page_number(json, "end", model->end_ns);
     page_number(json, "clockStops", model->begin_ns + stats_elapsed_ns(model));
     page_number(json, "processes", model->processes->len);
+    json_flag(json, "hasScheduler", model->classes & EVT_CLASS_SCHED);
     json_flag(json, "reachesEnd", model->reached_log_end);
     json_open(json, "problems", '[');
     if (!outcome->complete)
@@ -102,8 +103,18 @@ static void write_evidence(struct json *json, const struct finding *finding)
     json_close(json, ']');
 }
 
-void page_findings(struct json *json, const GPtrArray *findings)
+static void write_strings(struct json *json, const char *key, const GPtrArray *strings)
 {
+    json_open(json, key, '[');
+    for (guint i = 0; i < strings->len; i++)
+        page_string(json, NULL, strings->pdata[i]);
+    json_close(json, ']');
+}
+
+void page_findings(struct json *json, const struct diagnosis *diagnosis)
+{
+    const GPtrArray *findings = diagnosis_findings(diagnosis);
+    write_strings(json, "doubts", diagnosis_notes(diagnosis));
     json_open(json, "findings", '[');
     for (guint i = 0; i < findings->len; i++) {
         const struct finding *finding = findings->pdata[i];
@@ -244,7 +255,7 @@ static void write_section(struct json *json, const struct item *heading, const s
 }
 
 /* A table with a title stands alone, and the others belong to the heading before them. */
-void page_results(struct json *json, const struct results *results, const GPtrArray *more_notes)
+void page_results(struct json *json, const struct results *results)
 {
     const struct item *items = &g_array_index(results->items, struct item, 0);
     const struct item *end = items + results->items->len;
@@ -258,10 +269,5 @@ void page_results(struct json *json, const struct results *results, const GPtrAr
         if (is_table(item, true))
             write_table(json, item->table);
     json_close(json, ']');
-    json_open(json, "notes", '[');
-    for (guint i = 0; i < results->notes->len + more_notes->len; i++)
-        page_string(json, NULL,
-                    i < results->notes->len ? results->notes->pdata[i]
-                                            : more_notes->pdata[i - results->notes->len]);
-    json_close(json, ']');
+    write_strings(json, "notes", results->notes);
 }
