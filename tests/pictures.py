@@ -5,9 +5,9 @@ import random
 from support import ROOT, run
 
 AWKWARD = ["nul\0byte", {"hex": "6280ff"}, "日本語", "new\nline", 'say "hi"', "it's", "back\\", "`touch ran`",
-           "\"; system('touch ran'); \"", "'.system('touch ran').'", "\n!touch ran\n", "@macro $x", "100%s%n", "x^2_{y}",
-           "\x1b[2J", "</script><script>alert(1)</script>", "<img src=x onerror=alert(1)>", "<!--", "]]>", "\uffff",
-           "&amp;", "=1+1", " +1", "-1", "@SUM(A1)", "\t=1", "a;=1+1", "🚀", ""]
+           "\"; system('touch ran'); \"", "'.system('touch ran').'", "\n!touch ran\n", "@macro $x", "100%s%n",
+           "x^2_{y}", "\x1b[2J", "</script><script>alert(1)</script>", "<img src=x onerror=alert(1)>", "<!--",
+           "]]>", "\uffff", "&amp;", "=1+1", " +1", "-1", "@SUM(A1)", "\t=1", "a;=1+1", "🚀", ""]
 
 
 def browse(*steps):
@@ -39,8 +39,8 @@ def awkward_log(build):
 
 
 def relay(turns, seed, stalls=()):
-    """Two threads on two capabilities wake each other, with a collection now and then. At the turns in `stalls`,
-    the second holds one up for a long time."""
+    """Two threads on two capabilities wake each other, with a collection now and then. At the turns in
+    `stalls`, the second holds one up for a long time."""
     chance = random.Random(seed)
     now = 0
     allocated = 0

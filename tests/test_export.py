@@ -86,8 +86,10 @@ def test_flows_join_the_waker_to_the_run_and_counters_keep_their_values(build):
                           {"time_ns": 5020, "cap": 1, "event": "thread_run", "thread": 2},
                           {"time_ns": 6000, "event": "heap_size", "bytes": 4096}])
     records = chrome(build, log)
-    names = {(each["pid"], each["tid"]): each["args"]["name"] for each in records if each["name"] == "thread_name"}
-    flows = [(each["ph"], each["id"], each["ts"], names[each["pid"], each["tid"]]) for each in records if "id" in each]
+    names = {(each["pid"], each["tid"]): each["args"]["name"]
+             for each in records if each["name"] == "thread_name"}
+    flows = [(each["ph"], each["id"], each["ts"], names[each["pid"], each["tid"]])
+             for each in records if "id" in each]
     assert flows == [("s", 1, 4.001, "cap 0"), ("f", 1, 5.02, "cap 1")]
     assert {each["name"]: each["args"]["value"] for each in records if each["ph"] == "C"} == {
         "depth": -3, "heap bytes": 4096}
@@ -105,7 +107,7 @@ def test_no_cell_is_a_formula(build, kind):
     table = list(csv.reader(io.StringIO(text), strict=True))
     assert len(table) == text.count("\n") and len({len(row) for row in table}) == 1
     cells = [cell for row in table for cell in row] + re.split(r"[;\n]", text)
-    assert [cell for cell in cells if re.match(r'[ "]*[-=+@]', cell) and not re.fullmatch(r"-\d+", cell)] == []
+    assert all(re.fullmatch(r"-\d+", cell) for cell in cells if re.match(r'[ "]*[-=+@]', cell))
 
 
 def test_csv_agrees_with_the_other_commands(build):
@@ -115,7 +117,8 @@ def test_csv_agrees_with_the_other_commands(build):
         (event["time_ns"], event["event"]) for event in build.events(log)]
 
     def total(kind, **wanted):
-        return sum(int(row["duration_ns"]) for row in rows(build, "--rows", kind, log) if wanted.items() <= row.items())
+        found = rows(build, "--rows", kind, log)
+        return sum(int(row["duration_ns"]) for row in found if wanted.items() <= row.items())
 
     assert total("pauses") == metrics["gc.pause.total_ns"]
     assert total("states", state="running") == metrics["sched.running_ns"]
@@ -127,11 +130,12 @@ def test_arguments_and_environment_only_when_asked(build, name):
     log = awkward_log(build)
     for options, shown in ([], []), (["--with-args"], ["hunter2"]), (["--with-env"], ["sesame"]):
         build.evtrace("export", "-o", name, log, *options)
-        assert [secret for secret in ("hunter2", "sesame") if secret in pathlib.Path(name).read_text()] == shown
+        text = pathlib.Path(name).read_text()
+        assert [secret for secret in ("hunter2", "sesame") if secret in text] == shown
 
 
 def test_refusals(build):
     assert "chrome" in build.evtrace("export", SERVER, status=2).stderr
     assert "no format" in build.evtrace("export", "--format", "xml", SERVER, status=2).stderr
-    assert "--rows" in build.evtrace("export", "--format", "chrome", "--rows", "spans", SERVER, status=2).stderr
-    assert "cannot write" in build.evtrace("export", "--format", "csv", "-o", "/dev/full", SERVER, status=2).stderr
+    assert "--rows" in build.evtrace("export", "-f", "chrome", "--rows", "spans", SERVER, status=2).stderr
+    assert "cannot write" in build.evtrace("export", "-f", "csv", "-o", "/dev/full", SERVER, status=2).stderr

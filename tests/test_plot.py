@@ -33,15 +33,17 @@ def layers(build, *words):
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_kind_of_a_real_an_empty_and_an_awkward_log(build, kind):
     assert "gcsync.eventlog" in texts(build, kind, GCSYNC)
-    assert "killed-early.eventlog (incomplete)" in texts(build, kind, DATA / "ghc" / "killed-early.eventlog", status=3)
+    empty = DATA / "ghc" / "killed-early.eventlog"
+    assert "killed-early.eventlog (incomplete)" in texts(build, kind, empty, status=3)
     texts(build, kind, awkward_log(build), "--title", "`touch ran`")
     assert not pathlib.Path("ran").exists()
 
 
 def test_text_is_drawn_as_it_is(build):
     drawn = texts(build, "threads", awkward_log(build))
-    for text in ["`touch ran`", "\"; system('touch ran'); \"", "@macro $x", "100%s%n", "x^2_{y}", "日本語", "&amp;",
-                 r"new\nline", r"b\x80\xff", r"\x1b[2J", "back\\\\", "</script><script>alert(1)</script>"]:
+    for text in ["`touch ran`", "\"; system('touch ran'); \"", "@macro $x", "100%s%n", "x^2_{y}",
+                 "日本語", "&amp;", r"new\nline", r"b\x80\xff", r"\x1b[2J", "back\\\\",
+                 "</script><script>alert(1)</script>"]:
         assert text in drawn
 
 
@@ -81,13 +83,14 @@ def test_data_is_reduced_to_the_width(build):
 
 def test_queues_and_counters_keep_their_extremes(build):
     second = 10**9
-    burst = [{"time_ns": second + thread, "event": "thread_create", "thread": thread} for thread in range(1, 8)]
+    burst = [{"time_ns": second, "event": "thread_create", "thread": thread} for thread in range(1, 8)]
     for thread, value in enumerate([3, -40, 90, 5, 5, 5, 6], 1):
         burst += [{"time_ns": second + 100 * thread, "event": "thread_run", "thread": thread},
                   {"event": "user_counter", "name": "depth", "value": value},
                   {"event": "thread_stop", "thread": thread, "reason": "finished"}]
     log = build.assemble([*burst, {"time_ns": 2 * second, "event": "user_marker", "text": "end"}])
-    assert max(y for _, y in layers(build, "queue", log)["Run-queue length, over all capabilities", "peak"]) == 7
+    peaks = layers(build, "queue", log)["Run-queue length, over all capabilities", "peak"]
+    assert max(y for _, y in peaks) == 7
     assert [y for _, y in layers(build, "counters", log)["Counter: depth", ""]] == [-40, 90, 6, 6]
 
 

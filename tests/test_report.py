@@ -48,8 +48,9 @@ def test_zooming_measuring_and_following_a_finding(build):
     log = DATA / "ghc" / "gcsync.eventlog"
     whole, wheeled, keyed, panned, dragged, ranged, found, to_end, *ranges = browse(
         ["open", report(build, log)], ["read"], ["wheel", 0.5, -480], ["read"], ["press", "+"], ["read"],
-        ["press", "ArrowRight"], ["read"], ["drag", 0.3, 0.6, "Shift"], ["read"], ["drag", 0.3, 0.6], ["read"],
-        ["click", ".finding h3"], ["read"], ["press", "0"], ["drag", 0.7, 0.999], ["read"], *random_drags(1, 4))
+        ["press", "ArrowRight"], ["read"], ["drag", 0.3, 0.6, "Shift"], ["read"],
+        ["drag", 0.3, 0.6], ["read"], ["click", ".finding h3"], ["read"],
+        ["press", "0"], ["drag", 0.7, 0.999], ["read"], *random_drags(1, 4))
     assert_matches(whole["summary"], build.metrics(log))
     assert "every event" in whole["level"]
     assert length(wheeled) == pytest.approx(length(whole) / 4)
@@ -105,7 +106,8 @@ def test_awkward_empty_and_several_logs(build):
         ["open", empty], ["drag", 0.2, 0.9], ["read"],
         ["open", report(build, *logs, page="several.html")], ["drag", 0.3, 0.7], ["read"])
     assert "img" not in hostile["elements"]
-    for text in ("</script><script>alert(1)</script>", "<img src=x onerror=alert(1)>", "日本語", r"b\x80\xff", "&amp;"):
+    for text in ("</script><script>alert(1)</script>", "<img src=x onerror=alert(1)>",
+                 "日本語", r"b\x80\xff", "&amp;"):
         assert text in hostile["tables"]
     assert "</script>" in hostile["flame"] and "<img" not in hostile["flame"]
     assert "incomplete" in nothing["problems"]

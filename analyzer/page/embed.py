@@ -22,7 +22,8 @@ def main() -> None:
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     before, after = page.replace("@DIGEST@", digest).replace("/*@STYLE@*/", style).split("@DATA@")
     after = after.replace("/*@SCRIPT@*/", script)
-    pathlib.Path(sys.argv[-1]).write_text(c_array("page_before_data", before) + c_array("page_after_data", after))
+    source = c_array("page_before_data", before) + c_array("page_after_data", after)
+    pathlib.Path(sys.argv[-1]).write_text(source)
 
 
 if __name__ == "__main__":

@@ -24,10 +24,12 @@ def drawing(bench: Bench, shape: str, kinds: list[str]) -> None:
         bench.report(f"plot {kind}, {shape}: time beside stats", cost.wall_s / stats_s, "x", at_most=3)
     cost = bench.cost([EVTRACE, "report", "-o", "report.html", log], repeats=2)
     bench.report(f"report, {shape}: time beside stats", cost.wall_s / stats_s, "x", at_most=3)
-    bench.report(f"report, {shape}: size", (bench.folder / "report.html").stat().st_size / 1e6, "MB", at_most=10)
+    size = (bench.folder / "report.html").stat().st_size
+    bench.report(f"report, {shape}: size", size / 1e6, "MB", at_most=10)
     steps = [["open", "report.html"], ["press", "+"], ["msSinceOpening"]] * 2
-    times_ms = json.loads(bench.output(["node", ROOT / "tests" / "browser" / "drive.js", json.dumps(steps)]))["results"]
-    bench.report(f"report, {shape}: until it is drawn and has zoomed once", min(times_ms) / 1e3, "s", at_most=2)
+    outcome = bench.output(["node", ROOT / "tests" / "browser" / "drive.js", json.dumps(steps)])
+    times_ms = json.loads(outcome)["results"]
+    bench.report(f"report, {shape}: until drawn and zoomed once", min(times_ms) / 1e3, "s", at_most=2)
     log.unlink()
 
 
