@@ -48,7 +48,7 @@ static bool parse(const struct request *request, struct choices *choices)
     return false;
 }
 
-static void add_total(struct results *out, const struct profile *profile, bool is_base)
+static void add_total(struct results *out, const struct profile *profile, enum view view, bool is_base)
 {
     static const struct column columns[][2] = {
         [MEASURE_WALL] = { { "total_ns", "wall time", UNIT_NS }, { "base_total_ns", "before", UNIT_NS } },
@@ -59,8 +59,11 @@ static void add_total(struct results *out, const struct profile *profile, bool i
                             { "base_total_bytes", "before", UNIT_BYTES } },
     };
     uint64_t total = 0;
-    for (guint i = 0; i < profile->trees->len; i++)
-        total += costs_measure(&profile_tree(profile, i)->calls->total, profile->options.measure);
+    for (guint i = 0; i < profile->trees->len; i++) {
+        const struct call_tree *tree = profile_tree(profile, i);
+        total +=
+            costs_measure(&(view == VIEW_LINES ? tree->lines : tree->calls)->total, profile->options.measure);
+    }
     results_fact(out, columns[profile->options.measure][is_base],
                  value_if(profile->has_calls || profile->has_samples, value_whole(total)));
 }
@@ -116,9 +119,9 @@ static void answer(struct reading *reading, const struct choices *choices, const
     if (!profile)
         return;
     struct results *out = reading->results;
-    add_total(out, profile, false);
+    add_total(out, profile, choices->view.view, false);
     if (base)
-        add_total(out, base, true);
+        add_total(out, base, choices->view.view, true);
     bool has_rows = base ? profile_view_changes(out, reading->model, profile, &choices->view, base)
                     : choices->method
                         ? profile_view_method(out, reading->model, profile, &choices->view, choices->method)

@@ -3,8 +3,9 @@ from harness import BUILD, Bench
 
 
 def run(bench: Bench) -> None:
-    for what, flags in (("without a log", []),
-                        ("while recording", ["+trace=call", "+trace-out=hooks.evlog"])):
+    cases: dict[str, list[str]] = {"without a log": [],
+                                   "while recording": ["+trace=call", "+trace-out=hooks.evlog"]}
+    for what, flags in cases.items():
         output = bench.output([BUILD / "tests" / "hook_cost", 200_000_000, *flags])
         plain, of_process, of_thread, after = (float(word) for word in output.split())
         bench.report(f"an event {what}, with no hook", plain, "ns")
