@@ -257,6 +257,18 @@ def test_a_fork_writes_its_own_log_and_a_spawn_writes_none(build, ruby):
     assert 1 <= build.metrics(log)["gc.collections"] <= 2
 
 
+def test_exec_finishes_the_log_and_a_failed_one_starts_another(build, ruby):
+    done = ruby.record(build, """
+        begin; exec 'no-such-program'; rescue Errno::ENOENT; Evtrace.mark 'survived'; end
+        Kernel.exec({ 'WORD' => 'passed' }, RbConfig.ruby, '-we', 'print ENV["WORD"]', in: :close)
+        """, CALLS)
+    logs = re.findall(r"wrote (.*)", done.stderr)
+    assert done.stdout == "passed" and len(logs) == 3 and "warning" not in done.stderr
+    for log in logs:
+        build.evtrace("validate", log)
+    assert "survived" in build.evtrace("show", logs[1]).stdout
+
+
 def test_ractors_neither_crash_nor_silence_the_hooks(build, ruby):
     done = ruby.record(build, """
         def after = 1

@@ -77,6 +77,8 @@ extern _Thread_local struct thread *threads_current __attribute__((tls_model("in
 void threads_init(void);
 void threads_attach(void);
 void threads_detach(void);
+/* False in a forked child before its first event. */
+bool threads_are_known(void);
 /* Tells the log again which threads there are, after a pause. */
 void threads_announce(void);
 /* The caller must hold the GVL. NULL for a thread that cannot be followed. */

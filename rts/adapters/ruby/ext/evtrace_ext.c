@@ -259,6 +259,40 @@ static void stop_at_exit(VALUE self)
         evtrace_stop(self);
 }
 
+static VALUE exec_now(VALUE arguments)
+{
+    return rb_f_exec(RARRAY_LENINT(arguments), RARRAY_CONST_PTR(arguments));
+}
+
+static VALUE start_again(VALUE unused)
+{
+    (void)unused;
+    return evt_start(NULL, NULL) == 0 ? attach(false) : Qfalse;
+}
+
+/* So that `bundle exec` leaves a finished log. A fork that has recorded nothing has none to finish. */
+static VALUE finish_and_exec(int count, VALUE *arguments, VALUE self)
+{
+    if (state != TRACING || !adapter_is_home_ractor() || !threads_are_known())
+        return rb_f_exec(count, arguments);
+    evtrace_stop(self);
+    VALUE list = rb_ary_new_from_values(count, arguments);
+    VALUE result = rb_ensure(exec_now, list, start_again, Qnil);
+    RB_GC_GUARD(list);
+    return result;
+}
+
+/* Only under `record`: it loads us before anything else can have wrapped these, and gives the log that
+ * follows a failed exec a name of its own. */
+static void replace_exec(void)
+{
+    rb_remove_method(rb_mKernel, "exec");
+    rb_remove_method(rb_singleton_class(rb_mKernel), "exec");
+    rb_remove_method(rb_singleton_class(rb_mProcess), "exec");
+    rb_define_global_function("exec", finish_and_exec, -1);
+    rb_define_singleton_method(rb_mProcess, "exec", finish_and_exec, -1);
+}
+
 static VALUE define_wrapper(const char *name)
 {
     VALUE wrapper = rb_define_module_under(evtrace_module, name);
@@ -299,6 +333,8 @@ void Init_evtrace_ext(void)
 
     /* Exit handlers run last first, so those that the program adds later are traced. */
     rb_set_end_proc(stop_at_exit, evtrace_module);
+    if (getenv(EVT_RECORD_VARIABLE))
+        replace_exec();
     if (evt_start(NULL, NULL) == 0)
         attach(true);
 }

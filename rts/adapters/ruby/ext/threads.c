@@ -318,6 +318,11 @@ void threads_attach(void)
     label_all(living);
 }
 
+bool threads_are_known(void)
+{
+    return thread_count > 0;
+}
+
 void threads_announce(void)
 {
     const struct thread *thread = threads_current;
