@@ -1,5 +1,6 @@
 #include "cli/reading.h"
 
+#include "cli/alignment.h"
 #include "cli/labelled.h"
 #include "cli/prefetch.h"
 #include "render/terminal.h"
@@ -69,10 +70,18 @@ bool reading_open_logs(struct reading *reading, const struct request *request, c
                                      option_given(request, "follow") };
     *reading = (struct reading){ .request = request, .follows = options.follow };
     reading->reader = evlog_open((const char *const *)paths->pdata, paths->len, &options, error);
+    bool aligns = reading->reader && !options.follow && alignment_applies(reading->reader, paths);
+    if (aligns && options.from_ns > 0) {
+        /* Messages are paired by counting them off from the start. */
+        evlog_close(reading->reader);
+        reading->reader = evlog_open((const char *const *)paths->pdata, paths->len, NULL, error);
+    }
     if (!reading->reader) {
         fprintf(stderr, "evtrace: %s\n", error);
         return false;
     }
+    if (aligns)
+        alignment_apply(reading->reader, paths);
     reading->model = model_create(reading->reader, selection);
     labelled_find(reading->model, paths);
     reading->results = results_create();

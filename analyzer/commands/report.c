@@ -2,6 +2,7 @@
 #include "analyses/stats.h"
 #include "analyses/threads.h"
 #include "cli/outfile.h"
+#include "report/arrows.h"
 #include "report/windows.h"
 
 /* From page/embed.py. */
@@ -51,6 +52,7 @@ struct report {
     struct scene scene;
     const struct diagnosis *diagnosis;
     const struct profile *profile;
+    const struct arrows *arrows;
     GPtrArray *whole_run; /* one detail */
 };
 
@@ -69,6 +71,7 @@ static void watch(struct report *report)
                                                          LONGEST_SPANS });
     model_watch(model, &pauses_analysis, &(struct pauses_options){ WORST_PAUSES });
     report->diagnosis = diagnosis_watch(model);
+    report->arrows = arrows_watch(model);
     report->profile = profile_watch(model, NULL);
     model_watch(
         model, &detail_analysis,
@@ -88,7 +91,7 @@ static void write_data(struct json *json, struct report *report)
     page_charts(json, &report->scene);
     page_flame(json, report->profile);
     page_lanes(json, &report->scene, !is_whole);
-    page_arrows(json, NULL, 0);
+    arrows_write(json, report->arrows);
     long room = CLAMP((PAGE_BUDGET - ftell(json->out)) * 4 / 5, 0, WINDOWS_BUDGET);
     g_autoptr(GPtrArray) details =
         is_whole ? g_ptr_array_ref(report->whole_run)

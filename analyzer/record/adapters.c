@@ -54,6 +54,8 @@ static void require_in_ruby(const char *path, char ***environment)
 static const struct adapter adapters[] = {
     { "Ruby", "ruby*([0-9.])", true, "ruby/evtrace_record.rb", "Ruby's headers (ruby-dev)", require_in_ruby,
       false },
+    { "MPI", "@(mpirun|mpiexec|orterun|prterun|srun)?(.*)", false, "mpi/libevtrace-mpi.so",
+      "MPI's headers (libopenmpi-dev), and no sanitizer", preload, true },
     { "native", "*", true, "native/libevtrace-native.so", "glibc 2.35, and no sanitizer", preload, true },
 };
 

@@ -1,6 +1,7 @@
 #include "why/why.h"
 
 #include "results/units.h"
+#include "why/crossings.h"
 #include "why/explain.h"
 
 struct why {
@@ -114,6 +115,7 @@ const struct why *why_watch(struct model *model, const struct why_options *optio
 {
     model_count_all_threads(model);
     struct why *why = model_watch(model, &why_analysis, options);
+    crossings_watch(model, &why->trail);
     why->trail = trail_watch(model);
     return why;
 }
