@@ -115,9 +115,9 @@ static void wake_streams(struct native *source, uint64_t horizon_ns)
         merge_wake(reader, &source->gaps[i].base);
     /* What a checkpoint restates comes before the events that share its time. */
     for (int role = ROLE_RESTATED; role >= ROLE_EVENTS; role -= ROLE_RESTATED)
-        for (size_t id = 0; id < source->stream_room; id++)
-            if (source->streams[id] && source->streams[id]->role == role && source->streams[id]->first)
-                merge_wake(reader, &source->streams[id]->base);
+        for (size_t i = 0; i < source->stream_count; i++)
+            if (source->streams[i]->role == role && source->streams[i]->first)
+                merge_wake(reader, &source->streams[i]->base);
     source->base.horizon_ns = MAX_OF(source->base.horizon_ns, horizon_ns);
     source->base.done_bytes = source->offset;
     source->queued_bytes = 0;

@@ -36,6 +36,7 @@ struct native_stream {
     struct native *source;
     struct pending *first;
     struct pending *last;
+    uint32_t id;
     uint16_t cap;
     uint8_t role;
     /* As of the last block queued. */
@@ -77,8 +78,8 @@ struct native {
     uint64_t marks_since_damage;
     uint64_t unpacked_bytes; /* held by all streams */
     uint64_t last_ns;
-    struct native_stream **streams; /* by id */
-    size_t stream_room;
+    struct native_stream **streams; /* in the order of their ids */
+    size_t stream_count;
     struct native_stream *gaps; /* one a process, for damage that names no stream */
     ZSTD_DCtx *zstd;
     uint8_t *packed;

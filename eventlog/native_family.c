@@ -146,13 +146,11 @@ bool native_follow_on(struct native *source)
             break;
 
     native_report_hole(source, next.kin.start_ns);
-    for (size_t id = 0; id < source->stream_room; id++) {
-        struct native_stream *stream = source->streams[id];
-        if (stream) {
-            load_pending(source, stream);
-            stream->lost = 0;
-            stream->seen &= next.kin.start_ns <= source->base.horizon_ns;
-        }
+    for (size_t i = 0; i < source->stream_count; i++) {
+        struct native_stream *stream = source->streams[i];
+        load_pending(source, stream);
+        stream->lost = 0;
+        stream->seen &= next.kin.start_ns <= source->base.horizon_ns;
     }
     struct input finished = *input;
     *input = next.input;

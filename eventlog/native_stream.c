@@ -287,32 +287,51 @@ static bool init_stream(struct native_stream *stream, struct native *source, con
     *stream =
         (struct native_stream){ .base = { .refill = refill, .lane = (uint16_t)lane, .process = process },
                                 .source = source,
+                                .id = head->stream,
                                 .cap = head->cap,
                                 .role = head->role,
                                 .last_ns = source->base.horizon_ns };
     return lane >= 0;
 }
 
+/* Where the stream of this id is, or belongs. */
+static size_t place_of_stream(const struct native *source, uint32_t id)
+{
+    size_t low = 0;
+    for (size_t high = source->stream_count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (source->streams[middle]->id < id)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static struct native_stream *add_stream(struct native *source, const struct block_head *head, size_t place)
+{
+    const size_t size = sizeof(struct native_stream *);
+    struct native_stream **streams = realloc(source->streams, (source->stream_count + 1) * size);
+    if (!streams)
+        return NULL;
+    source->streams = streams;
+    struct native_stream *stream = malloc(sizeof *stream);
+    if (!stream || !init_stream(stream, source, head)) {
+        free(stream);
+        return NULL;
+    }
+    memmove(streams + place + 1, streams + place, (source->stream_count++ - place) * size);
+    streams[place] = stream;
+    return stream;
+}
+
 struct native_stream *native_stream_for(struct native *source, const struct block_head *head)
 {
     if (head->process >= source->base.process_count)
         return NULL;
-    if (head->stream >= source->stream_room) {
-        size_t room = 2 * (size_t)head->stream + 8;
-        struct native_stream **streams = realloc(source->streams, room * sizeof(struct native_stream *));
-        if (!streams)
-            return NULL;
-        memset(streams + source->stream_room, 0,
-               (room - source->stream_room) * sizeof(struct native_stream *));
-        source->streams = streams;
-        source->stream_room = room;
-    }
-    struct native_stream *stream = source->streams[head->stream];
-    if (!stream && (stream = malloc(sizeof *stream)) && !init_stream(stream, source, head)) {
-        free(stream);
-        return NULL;
-    }
-    source->streams[head->stream] = stream;
+    size_t place = place_of_stream(source, head->stream);
+    bool is_known = place < source->stream_count && source->streams[place]->id == head->stream;
+    struct native_stream *stream = is_known ? source->streams[place] : add_stream(source, head, place);
     bool agrees = stream && stream->cap == head->cap && stream->role == head->role &&
                   stream->base.process == source->base.first_process + head->process;
     return agrees ? stream : NULL;
@@ -403,9 +422,9 @@ void native_add_gap(struct native *source, uint64_t from_ns, uint64_t to_ns)
 
 void native_report_losses(struct native *source)
 {
-    for (size_t id = 0; id < source->stream_room; id++) {
-        const struct native_stream *stream = source->streams[id];
-        if (!stream || stream->lost_here == 0 || stream->role != ROLE_EVENTS)
+    for (size_t i = 0; i < source->stream_count; i++) {
+        const struct native_stream *stream = source->streams[i];
+        if (stream->lost_here == 0 || stream->role != ROLE_EVENTS)
             continue;
         struct evlog_problem problem = { EVLOG_LOST,           stream->base.process, stream->cap,       0,
                                          stream->lost_from_ns, stream->lost_to_ns,   stream->lost_here, "" };
@@ -433,10 +452,9 @@ static void release_stream(struct native_stream *stream)
 
 void native_release_streams(struct native *source)
 {
-    for (size_t id = 0; id < source->stream_room; id++) {
-        if (source->streams[id])
-            release_stream(source->streams[id]);
-        free(source->streams[id]);
+    for (size_t i = 0; i < source->stream_count; i++) {
+        release_stream(source->streams[i]);
+        free(source->streams[i]);
     }
     for (size_t i = 0; source->gaps && i < source->base.process_count; i++)
         release_stream(&source->gaps[i]);
