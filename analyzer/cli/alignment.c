@@ -13,17 +13,32 @@ enum {
     SMALL_COLLECTIVE = 8
 };
 
-static bool opens_with_messages(const char *path)
+struct opening {
+    bool has_messages;
+    uint64_t first_ns;
+};
+
+struct gathering {
+    struct clocks *clocks;
+    const evlog_reader *reader;
+};
+
+static struct opening read_opening(const char *path)
 {
     char error[EVLOG_ERROR_SIZE];
     evlog_reader *reader = evlog_open(&path, 1, NULL, error);
-    g_autofree void *batch = g_malloc(EVLOG_MIN_BATCH);
+    g_autofree evlog_event *batch = g_malloc(EVLOG_MIN_BATCH);
     size_t size = reader ? evlog_read(reader, batch, EVLOG_MIN_BATCH) : 0;
-    bool found = false;
-    EVLOG_FOREACH (event, batch, size)
-        found |= event->kind >= EVT_KIND_machine_begin && event->kind <= EVT_KIND_message_receive;
+    struct opening opening = { false, 0 };
+    EVLOG_FOREACH (event, batch, size) {
+        opening = (struct opening){
+            event->kind >= EVT_KIND_machine_begin && event->kind <= EVT_KIND_message_receive, event->time_ns
+        };
+        if (opening.has_messages)
+            break;
+    }
     evlog_close(reader);
-    return found;
+    return opening;
 }
 
 bool alignment_applies(const evlog_reader *reader, const GPtrArray *paths)
@@ -34,35 +49,56 @@ bool alignment_applies(const evlog_reader *reader, const GPtrArray *paths)
         if (strcmp(paths->pdata[i], "-") == 0 || !g_file_test(paths->pdata[i], G_FILE_TEST_IS_REGULAR))
             return false;
     for (guint i = 0; i < paths->len; i++)
-        if (opens_with_messages(paths->pdata[i]))
+        if (read_opening(paths->pdata[i]).has_messages)
             return true;
     return false;
 }
 
-static void bound(struct clocks *clocks, const struct post *send, const struct post *receive)
+static uint64_t own_ns(const evlog_reader *reader, const struct post *post)
 {
-    clocks_add(clocks, send->lane.process, send->time_ns, receive->lane.process, receive->time_ns);
+    return post->time_ns - evlog_process(reader, post->lane.process)->offset_ns;
 }
 
-static void on_pair(void *clocks, const struct route *route, const struct post *send,
+static void bound(const struct gathering *gathering, const struct post *send, const struct post *receive)
+{
+    clocks_add(gathering->clocks, send->lane.process, own_ns(gathering->reader, send), receive->lane.process,
+               own_ns(gathering->reader, receive));
+}
+
+static void on_pair(void *gathering, const struct route *route, const struct post *send,
                     const struct post *receive)
 {
     if (!route->is_collective)
-        bound(clocks, send, receive);
+        bound(gathering, send, receive);
 }
 
-static void on_collective(void *clocks, const GArray *sends, const GArray *receives)
+static void on_collective(void *gathering, const GArray *sends, const GArray *receives)
 {
     const struct post *in = &g_array_index(sends, struct post, 0);
     const struct post *out = &g_array_index(receives, struct post, 0);
     guint latest = sends->len - MIN(sends->len, sends->len > SMALL_COLLECTIVE ? 1 : SMALL_COLLECTIVE);
     for (guint send = 0; send < sends->len; send++)
         for (guint receive = 0; receive < (send >= latest ? receives->len : 1); receive++)
-            bound(clocks, &in[send], &out[receive]);
+            bound(gathering, &in[send], &out[receive]);
 }
 
-/* Each process is read on its own clock. A job's processes start together, so however wrong their wall clocks
- * are, few messages are ever held. False when messages cannot be paired for certain. */
+/* A job's machines start together, so however wrong their clocks are, few messages then wait to be paired. */
+static void start_together(evlog_reader *reader)
+{
+    size_t count = evlog_process_count(reader);
+    g_autofree uint64_t *first_ns = g_new(uint64_t, count);
+    uint64_t latest_ns = 0;
+    for (size_t i = 0; i < count; i++) {
+        const char *path = evlog_process(reader, i)->path;
+        bool shares_log = i > 0 && strcmp(path, evlog_process(reader, i - 1)->path) == 0;
+        first_ns[i] = shares_log ? first_ns[i - 1] : read_opening(path).first_ns;
+        latest_ns = MAX(latest_ns, first_ns[i]);
+    }
+    for (size_t i = 0; i < count; i++)
+        evlog_align(reader, i, latest_ns - first_ns[i], 0);
+}
+
+/* False when messages cannot be paired for certain. */
 static bool gather(struct clocks *clocks, const GPtrArray *paths, size_t processes)
 {
     char error[EVLOG_ERROR_SIZE];
@@ -71,10 +107,10 @@ static bool gather(struct clocks *clocks, const GPtrArray *paths, size_t process
         evlog_close(reader);
         return false;
     }
-    for (size_t i = 0; i < processes; i++)
-        evlog_align(reader, i, 0, 0);
+    start_together(reader);
+    struct gathering gathering = { clocks, reader };
     struct pairing *pairing =
-        pairing_create(reader, &(struct pairing_hooks){ on_pair, NULL, on_collective }, clocks);
+        pairing_create(reader, &(struct pairing_hooks){ on_pair, NULL, on_collective }, &gathering);
     struct prefetch *prefetch = prefetch_start(reader, false);
     struct post post = { 0 };
     uint64_t machine = 0;

@@ -116,7 +116,9 @@ static void check_run_of_blocked(struct invariants *state, const struct model *m
 {
     uint64_t woken_until_ns =
         MODEL_DATA(struct thread_facts, thread, state->thread_at)->early_wakeup_until_ns;
-    if (thread->reason == EVT_STOP_FOREIGN || thread->since_ns < woken_until_ns)
+    /* These waits are ended from outside the process. */
+    if (thread->reason == EVT_STOP_FOREIGN || thread->reason == EVT_STOP_MESSAGE ||
+        thread->since_ns < woken_until_ns)
         return;
     bool is_note = lane->process->is_ghc;
     breaches_add(state->breaches, model,

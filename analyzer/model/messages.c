@@ -10,11 +10,10 @@ struct waiter {
     struct message last_sent;
 };
 
-/* Eden's scheduler takes messages on behalf of its threads, and then wakes them. */
+/* Eden's scheduler takes messages on behalf of its threads, and waits for one when none of them can run. */
 struct inbox {
-    bool is_open;
-    bool has_message;
-    struct message latest;
+    const struct lane *idle_lane; /* from opening the inbox there, to its first message */
+    uint64_t served_ns;
 };
 
 struct messages {
@@ -36,9 +35,10 @@ static void serve(struct messages *messages, const struct thread *receiver, cons
 {
     struct waiter *waiter = MODEL_DATA(struct waiter, receiver, messages->waiter_at);
     struct inbox *inbox = &messages->inboxes[message->receive.lane.process];
-    if (inbox->is_open) {
-        inbox->has_message = true;
-        inbox->latest = *message;
+    if (inbox->idle_lane && !awaits_message(receiver)) {
+        uint64_t begin_ns = MAX(MAX(inbox->idle_lane->since_ns, inbox->served_ns), messages->model->begin_ns);
+        *inbox = (struct inbox){ NULL, message->receive.time_ns };
+        messages->hooks.on_wait(messages->context, messages->model, receiver, begin_ns, message);
     } else if (awaits_message(receiver)) {
         if (waiter->stage != WAITER_SERVED || message->send.time_ns > waiter->last_sent.send.time_ns)
             waiter->last_sent = *message;
@@ -85,8 +85,8 @@ static void on_event(void *state, const struct model *model, const evlog_event *
     struct messages *messages = state;
     const struct lane *lane = model_lane_of(model, event);
     if (event->kind == EVT_KIND_inbox_begin || event->kind == EVT_KIND_inbox_end) {
-        messages->inboxes[lane->process->index].is_open = event->kind == EVT_KIND_inbox_begin;
-        messages->inboxes[lane->process->index].has_message = false;
+        bool is_idle = event->kind == EVT_KIND_inbox_begin && lane->state == LANE_IDLE;
+        messages->inboxes[lane->process->index].idle_lane = is_idle ? lane : NULL;
         return;
     }
     const struct thread *thread = thread_of(model, lane);
@@ -101,13 +101,10 @@ static void on_interval(void *state, const struct model *model, const struct thr
                         const struct interval *interval)
 {
     struct messages *messages = state;
-    if (!messages->hooks.on_wait || thread->reason == EVT_STOP_FOREIGN)
+    if (!messages->hooks.on_wait)
         return;
     struct waiter *waiter = MODEL_DATA(struct waiter, thread, messages->waiter_at);
-    const struct inbox *inbox = &messages->inboxes[thread->lane->process->index];
-    const struct message *cause = waiter->stage == WAITER_SERVED ? &waiter->last_sent
-                                  : inbox->has_message           ? &inbox->latest
-                                                                 : NULL;
+    const struct message *cause = waiter->stage == WAITER_SERVED ? &waiter->last_sent : NULL;
     waiter->stage = !cause && awaits_message(thread) ? WAITER_UNSERVED : WAITER_IDLE;
     waiter->begin_ns = interval->begin_ns;
     if (cause)

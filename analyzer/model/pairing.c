@@ -1,7 +1,8 @@
 #include "model/pairing.h"
 
 enum {
-    FIRST_BUCKETS = 1024
+    FIRST_BUCKETS = 1024,
+    EDEN_CONNECT = 0x56
 };
 
 struct waiting {
@@ -165,10 +166,6 @@ static inline void pair(struct pairing *pairing, const struct route *route, cons
     for (; match && (skips > 0 || match->skips > 0); before = match, match = match->next)
         --*(post->is_send ? &match->skips : &skips);
     if (!match) {
-        /* What goes to or comes from a machine without a log need not be kept. */
-        if (own->first && pairing->unstated == 0 &&
-            pairing_process(pairing, post->is_send ? route->to : route->from) < 0)
-            give_up(pairing, route, take(pairing, own, NULL));
         push(pairing, own, post, skips);
         return;
     }
@@ -260,7 +257,13 @@ void pairing_feed(struct pairing *pairing, const evlog_event *event, struct post
     struct route route = { post->is_send ? own->number : fields->to_machine,
                            post->is_send ? fields->to_machine : own->number, fields->tag,
                            own->is_eden ? 0 : fields->port, own->is_eden ? 0 : fields->to_process };
-    pair(pairing, &route, post, post->is_send ? 0 : EVLOG_FIELDS(event, message_receive)->overtaken);
+    /* Eden logs the sending of these, but never their arrival. */
+    if (own->is_eden && route.tag == EDEN_CONNECT)
+        return;
+    if (pairing->unstated == 0 && pairing_process(pairing, fields->to_machine) < 0)
+        give_up(pairing, &route, post);
+    else
+        pair(pairing, &route, post, post->is_send ? 0 : EVLOG_FIELDS(event, message_receive)->overtaken);
 }
 
 void pairing_finish(struct pairing *pairing)
