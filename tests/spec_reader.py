@@ -16,12 +16,14 @@ EVENTS, DEFINITIONS, RESTATED = 0, 1, 2
 NO_CAP = 0xFFFF
 MASK = (1 << 64) - 1
 HEAD = struct.Struct("<HHHHIIQQQQQ")
-Head = collections.namedtuple("Head", "process cap stream role slots data_size position lost base_ns last_ns rate")
+Head = collections.namedtuple("Head",
+                              "process cap stream role slots data_size position lost base_ns last_ns rate")
 Part = collections.namedtuple("Part", "offset type head body")
 CHUNK = struct.Struct("<IIQQQQIIHH4xQ")
 CHUNK_SIZE, CHUNK_DATA_AT, BUFFER_HEADER_SIZE = 131072, 32832, 65536
-REASONS = ("none heap_overflow stack_overflow yield blocked finished foreign lock channel sleep io join condition "
-           "message mvar mvar_read black_hole stm throw_to io_read io_write").split()
+REASONS = (
+    "none heap_overflow stack_overflow yield blocked finished foreign lock channel sleep io join condition "
+    "message mvar mvar_read black_hole stm throw_to io_read io_write").split()
 STATES = "unknown runnable running blocked finished".split()
 
 
@@ -29,7 +31,8 @@ def parts(log):
     assert log[:12] == b"\x89EVLOG\r\n\x01\x00\xfe\xff"
     offset = 12
     while offset + 24 <= len(log):
-        sync, head_check, kind, head_size, body_size, body_check = struct.unpack_from("<4sIBB2xIQ", log, offset)
+        sync, head_check, kind, head_size, body_size, body_check = struct.unpack_from(
+            "<4sIBB2xIQ", log, offset)
         body_at = offset + 24 + head_size
         body = log[body_at:body_at + body_size]
         if body_at + body_size > len(log):
@@ -166,7 +169,8 @@ class Log:
                 types.append(cbor2.loads(directory.read(varint(directory))))
             cap, flags, count = varint(directory), varint(directory), varint(directory)
             words = ["ns", *(field[1] for field in types[tag][3])]
-            shapes.append((types[tag], cap, flags, zip(*[column(directory, area, count, word) for word in words])))
+            shapes.append(
+                (types[tag], cap, flags, zip(*[column(directory, area, count, word) for word in words])))
         assert not area.read()
         times = collections.defaultdict(int)
         for number in order:
@@ -180,7 +184,8 @@ class Log:
         magic, version, _, run, _, current = struct.unpack_from("<8sII16sQQ", buffers)
         assert (magic, version, run) == (b"\x89EVBUF\r\n", 1, self.header["run"])
         base_tick, base_ns, rate = struct.unpack_from("<QQQ", buffers, 48 + 24 * (current % 2))
-        chunks = [(CHUNK.unpack_from(buffers, at), at) for at in range(BUFFER_HEADER_SIZE, len(buffers), CHUNK_SIZE)]
+        chunks = [(CHUNK.unpack_from(buffers, at), at)
+                  for at in range(BUFFER_HEADER_SIZE, len(buffers), CHUNK_SIZE)]
         chunks.sort(key=lambda chunk: (chunk[0][9] != DEFINITIONS, chunk[0][7], chunk[0][3]))
         for (size, count, tick, position, dropped, unwritten, drained, stream, cap, role, _), at in chunks:
             last = self.streams.get(stream)

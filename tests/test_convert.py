@@ -39,10 +39,12 @@ def test_every_ghc_log_converts_with_nothing_lost_and_shrinks(build):
         for command in ("show --json", "stats"):
             same(build, command, [log], ["out.evlog"], status)
         if log.stat().st_size > 250000:
-            assert 2 * os.path.getsize("out.evlog") <= len(run("zstd", "-3", "-c", log, text=False).stdout), log
+            assert 2 * os.path.getsize("out.evlog") <= len(run("zstd", "-3", "-c", log,
+                                                               text=False).stdout), log
 
 
-@pytest.mark.parametrize("ending, status, told", [("stop", 0, ""), ("crash", 3, "ended abruptly"), ("lose", 3, "lost 18")])
+@pytest.mark.parametrize("ending, status, told", [("stop", 0, ""), ("crash", 3, "ended abruptly"),
+                                                  ("lose", 3, "lost 18")])
 def test_a_conversion_stands_alone_and_says_how_the_run_went(build, ending, status, told):
     log = varied(build, ending)
     once = convert(build, log, status=status)
@@ -65,11 +67,25 @@ def test_random_values_survive(build):
     events, level = [], 1 << 63
     for index in range(30000):
         level = (level + rng.randrange(-5, 9) * 4096) % (1 << 64)
-        events.append({"time_ns": index * 1000 + rng.randrange(999), "process": index % 3, "cap": rng.randrange(90), **rng.choice([
-            {"event": "mine", "level": level, "any": rng.getrandbits(rng.choice([3, 64])), "same": 7},
-            {"event": "user_counter", "name": f"c{rng.randrange(500)}", "value": rng.randrange(-9, 9)},
-            {"event": "thread_runnable", "thread": rng.randrange(1, 1 << 40)},
-            {"event": "user_message", "text": "x" * rng.choice([0, 3, 3, 3, 65535 if index % 50 == 0 else 200])}])})
+        events.append({
+            "time_ns":
+            index * 1000 + rng.randrange(999),
+            "process":
+            index % 3,
+            "cap":
+            rng.randrange(90),
+            **rng.choice([{
+                "event": "mine",
+                "level": level,
+                "any": rng.getrandbits(rng.choice([3, 64])),
+                "same": 7}, {
+                              "event": "user_counter",
+                              "name": f"c{rng.randrange(500)}",
+                              "value": rng.randrange(-9, 9)}, {
+                              "event": "thread_runnable",
+                              "thread": rng.randrange(1, 1 << 40)}, {
+                              "event": "user_message",
+                              "text": "x" * rng.choice([0, 3, 3, 3, 65535 if index % 50 == 0 else 200])}])})
     log = convert(build, build.assemble(events))
     assert build.events(log) == spec_reader.Log(log).events == events
     assert sum(part.type == spec_reader.MARK for part in spec_reader.parts(log.read_bytes())) > 0
@@ -77,8 +93,12 @@ def test_random_values_survive(build):
 
 @pytest.mark.parametrize("processes, caps", [(1, 16384), (4096, 2)])
 def test_the_most_capabilities_and_processes_survive(build, processes, caps):
-    log = build.assemble({"time_ns": index, "process": index % processes, "cap": index // processes, "event": "heap_size",
-                          "bytes": index} for index in range(processes * caps))
+    log = build.assemble({
+        "time_ns": index,
+        "process": index % processes,
+        "cap": index // processes,
+        "event": "heap_size",
+        "bytes": index} for index in range(processes * caps))
     same(build, "show", [log], [convert(build, log)])
 
 
@@ -100,12 +120,14 @@ def window_metrics(build, *words):
 
 @pytest.mark.parametrize("source", ["ghc", "server"])
 def test_a_slice_reads_as_the_window_did(build, source):
-    log = HEALTHY if source == "ghc" else build.trace(build.example("server"), "+trace", "-N2", "--seed", 1, "--requests", 60)
+    log = HEALTHY if source == "ghc" else build.trace(build.example("server"), "+trace", "-N2", "--seed", 1,
+                                                      "--requests", 60)
     events = build.events(log)
     rng = random.Random(3)
     for _ in range(6):
         first, last = sorted(rng.sample(range(100, len(events) - 100), 2))
-        window = ["--from", f"{events[first]['time_ns'] + 1}ns", "--to", f"{events[last]['time_ns'] + 2}ns", log]
+        window = [
+            "--from", f"{events[first]['time_ns'] + 1}ns", "--to", f"{events[last]['time_ns'] + 2}ns", log]
         cut = convert(build, *window)
         assert window_metrics(build, cut) == window_metrics(build, *window), window
         for command in ("show", "spans", "threads"):
@@ -114,16 +136,51 @@ def test_a_slice_reads_as_the_window_did(build, source):
 
 
 def test_a_slice_keeps_labels_spans_stacks_and_facts(build):
-    log = build.assemble([
-        {"event": "program_args", "cap": None, "args": ["prog", "secret"]},
-        {"event": "thread_create", "thread": 1}, {"event": "thread_label", "thread": 1, "label": "main"},
-        {"event": "thread_run", "thread": 1}, {"event": "span_begin", "name": "outer"},
-        {"event": "span_begin", "cap": 1, "name": "threadless"}, {"event": "method_call", "cap": 1, "method": "loose"},
-        {"event": "method_call", "method": "root"}, {"event": "fiber_switch", "fiber": 5},
-        {"event": "block_call", "method": "inner"}, {"time_ns": 100, "event": "user_marker", "text": "here"},
-        {"time_ns": 200, "event": "block_return", "method": "inner"}, {"event": "fiber_switch", "fiber": 0},
-        {"time_ns": 250, "event": "method_call", "method": "leaf"}, {"time_ns": 300, "event": "method_return", "method": "leaf"},
-        {"event": "span_end", "name": "outer"}, {"time_ns": 400, "event": "span_end", "cap": 1, "name": "threadless"}])
+    log = build.assemble([{
+        "event": "program_args",
+        "cap": None,
+        "args": ["prog", "secret"]}, {
+            "event": "thread_create",
+            "thread": 1}, {
+                "event": "thread_label",
+                "thread": 1,
+                "label": "main"}, {
+                    "event": "thread_run",
+                    "thread": 1}, {
+                        "event": "span_begin",
+                        "name": "outer"}, {
+                            "event": "span_begin",
+                            "cap": 1,
+                            "name": "threadless"}, {
+                                "event": "method_call",
+                                "cap": 1,
+                                "method": "loose"}, {
+                                    "event": "method_call",
+                                    "method": "root"}, {
+                                        "event": "fiber_switch",
+                                        "fiber": 5}, {
+                                            "event": "block_call",
+                                            "method": "inner"}, {
+                                                "time_ns": 100,
+                                                "event": "user_marker",
+                                                "text": "here"}, {
+                                                    "time_ns": 200,
+                                                    "event": "block_return",
+                                                    "method": "inner"}, {
+                                                        "event": "fiber_switch",
+                                                        "fiber": 0}, {
+                                                            "time_ns": 250,
+                                                            "event": "method_call",
+                                                            "method": "leaf"}, {
+                                                                "time_ns": 300,
+                                                                "event": "method_return",
+                                                                "method": "leaf"}, {
+                                                                    "event": "span_end",
+                                                                    "name": "outer"}, {
+                                                                        "time_ns": 400,
+                                                                        "event": "span_end",
+                                                                        "cap": 1,
+                                                                        "name": "threadless"}])
     cut = convert(build, "--from", "here", log)
     for command in ("spans --json", "threads --json", "profile --json"):
         same(build, command, ["--from", "here", log], [cut])
@@ -138,7 +195,9 @@ def test_a_window_seeks_to_a_checkpoint_with_states(build):
     end_ns = build.metrics(converted)["time.elapsed_ns"]
     whole = converted.read_bytes()
     parts = list(spec_reader.parts(whole))
-    last_ns = [int.from_bytes(part.head[:8], "little") for part in parts if part.type == spec_reader.MARK and part.head[8]][-1]
+    last_ns = [
+        int.from_bytes(part.head[:8], "little") for part in parts
+        if part.type == spec_reader.MARK and part.head[8]][-1]
     window = ["--from", f"{last_ns + 10}ns", "--to", f"{(last_ns + end_ns) // 2}ns"]
     # Through a pipe it is read from the start. Damage near the start shows that the file is not.
     expected = json.loads(build.evtrace("stats", "--json", *window, "-", input=whole, text=False).stdout)
@@ -149,10 +208,19 @@ def test_a_window_seeks_to_a_checkpoint_with_states(build):
 
 
 def test_scrubbing_leaves_no_trace(build):
-    log = build.assemble([{"event": "program_args", "args": ["secret"]}, {"event": "program_env", "env": ["K=secret"]},
-                          {"event": "program_invocation", "command": "run secret"}, {"event": "gc_begin"}])
-    unpacked = [b"".join(spec_reader.inflate(part.body) for part in spec_reader.parts(convert(build, *flags, log).read_bytes())
-                         if part.type == spec_reader.TABLE) for flags in ([], ["--scrub"])]
+    log = build.assemble([{
+        "event": "program_args",
+        "args": ["secret"]}, {
+            "event": "program_env",
+            "env": ["K=secret"]}, {
+                "event": "program_invocation",
+                "command": "run secret"}, {
+                    "event": "gc_begin"}])
+    unpacked = [
+        b"".join(
+            spec_reader.inflate(part.body)
+            for part in spec_reader.parts(convert(build, *flags, log).read_bytes())
+            if part.type == spec_reader.TABLE) for flags in ([], ["--scrub"])]
     assert [text.count(b"secret") for text in unpacked] == [3, 0]
     assert len(build.events("out.evlog")) == 4
     for name in ("ghc", "csv", "chrome"):
@@ -183,8 +251,8 @@ def test_a_live_log_is_not_replaced(build):
 @needs_corpus
 def test_ghc_to_ours_to_ghc_keeps_values(build):
     for log in [*CORPUS.glob("public/*.eventlog"), *CORPUS.glob("edge/*.eventlog"), HEALTHY]:
-        build.evtrace("export", "--with-args", "--with-env", convert(build, log, status=(0, 3)), "-o", "back.eventlog",
-                      status=(0, 3))
+        build.evtrace("export", "--with-args", "--with-env", convert(build, log, status=(0, 3)), "-o",
+                      "back.eventlog", status=(0, 3))
         same(build, "show", [log], ["back.eventlog"], (0, 3))
 
 
@@ -192,8 +260,9 @@ def test_ghc_to_ours_to_ghc_keeps_values(build):
 def test_both_sizes_of_census_merge_and_export(build):
     logs = sorted(CORPUS.glob("public/nonmoving-gc-census*.eventlog"))
     build.evtrace("export", convert(build, *logs), "-o", "back.eventlog")
-    found = [[(event["block"], event["active"], event["filled"], event["live"]) for event in
-              build.events("--event", "gc_census", *words)] for words in (logs, ["out.evlog"], ["back.eventlog"])]
+    found = [[(event["block"], event["active"], event["filled"], event["live"])
+              for event in build.events("--event", "gc_census", *words)]
+             for words in (logs, ["out.evlog"], ["back.eventlog"])]
     assert len(logs) == 2 and found[0] and found[0] == found[1] == found[2]
 
 
@@ -213,7 +282,8 @@ def test_ghc_events_reads_our_export(build, example, words):
     build.evtrace("export", convert(build, *window), "-o", "slice.eventlog")
     build.evtrace("export", log, HEALTHY, "-o", "merged.eventlog")
     for name in ("whole", "window", "slice", "merged"):
-        assert run("ghc-events", "validate", "threads", f"{name}.eventlog").stdout.startswith("Valid event log"), name
+        assert run("ghc-events", "validate", "threads",
+                   f"{name}.eventlog").stdout.startswith("Valid event log"), name
 
 
 @pytest.mark.skipif(not shutil.which("ghc-events"), reason="needs ghc-events")

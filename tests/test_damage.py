@@ -10,7 +10,7 @@ import zstandard
 
 import spec_reader
 from spec_reader import BLOCK, HEADER, TABLE
-from spec_writer import (GC_BEGIN, GC_END, MESSAGE, PREAMBLE, RUN, STOP, TYPES, block, end, header, mark, part, save,
+from spec_writer import (GC_BEGIN, GC_END, MESSAGE, PREAMBLE, RUN, STOP, block, end, header, mark, part, save,
                          varint)
 from support import DATA, run
 
@@ -64,7 +64,8 @@ def test_damage_costs_one_block_and_names_its_offset(build, recorded):
         slots = spec_reader.little(spec_reader.inflate(each.body), head.slots)
         held = sum(slot < 0x8000 for slot in slots) if head.role == spec_reader.EVENTS else 0
         for at in (each.offset + 30, each.offset + 85):
-            done = build.evtrace("show", "--json", save(whole[:at], bytes([whole[at] ^ 4]), whole[at + 1:]), status=3)
+            done = build.evtrace("show", "--json", save(whole[:at], bytes([whole[at] ^ 4]), whole[at + 1:]),
+                                 status=3)
             assert f"offset {each.offset}" in done.stderr
             assert done.stdout.count("\n") == total - held
 
@@ -73,15 +74,20 @@ FIRST = block([(100, RUN, 1), (200, STOP, 1, 3)])
 LAST = block([(900, MESSAGE, b"last")], cap=2)
 
 
-@pytest.mark.parametrize("field, size", [("slots", 4), ("data_size", 4), ("process", 2), ("cap", 2), ("role", 2),
-                                         ("last_ns", 8), ("rate", 8), ("position", 8), ("lost", 8)])
+@pytest.mark.parametrize("field, size", [("slots", 4), ("data_size", 4), ("process", 2), ("cap", 2),
+                                         ("role", 2), ("last_ns", 8), ("rate", 8), ("position", 8),
+                                         ("lost", 8)])
 def test_a_head_field_at_its_extremes(build, field, size):
     for value in (0, 1, (1 << 8 * size) - 1):
-        middle = block([(300, MESSAGE, b"one"), (400, MESSAGE, b"two")], **{"cap": 1, "stream": 1, field: value})
+        middle = block([(300, MESSAGE, b"one"), (400, MESSAGE, b"two")], **{
+            "cap": 1,
+            "stream": 1,
+            field: value})
         done = build.evtrace("show", "--json", save(header(), FIRST, middle, LAST, end(1000)), status=(0, 3))
         events = [json.loads(line) for line in done.stdout.splitlines()]
         texts = [event.get("text") for event in events]
-        assert texts[:2] == [None, None] and texts[-1] == "last" and texts[2:-1] in ([], ["one"], ["one", "two"])
+        assert texts[:2] == [None, None] and texts[-1] == "last" and texts[2:-1] in ([], ["one"], [
+            "one", "two"])
         assert done.returncode == 3 or len(events) == 5 or field == "role"
 
 
@@ -134,10 +140,20 @@ def test_a_block_past_the_limits_is_refused_before_allocating(build, kind):
 def test_what_a_newer_writer_may_add(build):
     types = [[RUN, "thread_run", "sched", [["thread", "thread", "more"], ["weight", "ratio"]], {"more": 1}],
              [200, "lock_spin", "locks", [["spins", "count"], ["where", "text16"]]]]
-    log = save(header(types, processes=[{"host": ["a", 1.5]}], future={"a": [1, None]}), part(99, b"head", b"body"),
+    log = save(header(types, processes=[{
+        "host": ["a", 1.5]}], future={"a": [1, None]}), part(99, b"head", b"body"),
                block([(100, RUN, 7, 5), (200, 200, 3, b"here")], appended=b"more"), end(1000))
-    assert build.events(log) == [{"time_ns": 100, "cap": 0, "event": "thread_run", "thread": 7, "weight": 5},
-                                 {"time_ns": 200, "cap": 0, "event": "lock_spin", "spins": 3, "where": "here"}]
+    assert build.events(log) == [{
+        "time_ns": 100,
+        "cap": 0,
+        "event": "thread_run",
+        "thread": 7,
+        "weight": 5}, {
+            "time_ns": 200,
+            "cap": 0,
+            "event": "lock_spin",
+            "spins": 3,
+            "where": "here"}]
     assert "thread 7 running weight=5" in build.evtrace("show", log).stdout
     assert build.metrics(log)["sched.parallelism"] == pytest.approx(0.9)
 
@@ -147,8 +163,9 @@ def test_a_run_follows_its_stop_when_clocks_disagree(build, back_ns, first_cap):
     blocks = [block([(1000, RUN, 1), (20000, STOP, 1, 3)], cap=0),
               block([(20000 - back_ns, RUN, 1), (30000, STOP, 1, 5)], cap=1)]
     log = save(header(), blocks[first_cap], blocks[1 - first_cap], end(30000))
-    assert [(event["time_ns"], event["cap"], event["event"]) for event in build.events(log)] == [
-        (1000, 0, "thread_run"), (20000, 0, "thread_stop"), (20000, 1, "thread_run"), (30000, 1, "thread_stop")]
+    assert [(event["time_ns"], event["cap"], event["event"])
+            for event in build.events(log)] == [(1000, 0, "thread_run"), (20000, 0, "thread_stop"),
+                                                (20000, 1, "thread_run"), (30000, 1, "thread_stop")]
     assert build.metrics(log)["sched.runqueue_wait.max_ns"] == 0
     build.evtrace("validate", log)
 
@@ -163,7 +180,8 @@ def test_a_log_of_one_tick_divides_by_nothing(build):
 def test_a_lost_block_held_the_end_of_a_collection(build, harm):
     middle = block([(1100, GC_END), (9000, GC_BEGIN)], position=3)
     log = save(header(), block([(100, GC_BEGIN), (150, GC_END), (1000, GC_BEGIN)]), mark(1050),
-               middle[:-1] + b"?" if harm == "flipped" else b"", block([(9100, GC_END)], position=5), end(10000))
+               middle[:-1] + b"?" if harm == "flipped" else b"", block([(9100, GC_END)], position=5),
+               end(10000))
     assert "events are missing until" in build.evtrace("show", log, status=3).stdout
     assert build.metrics(log, status=3)["gc.pause.max_ns"] == 50
     build.evtrace("check", "-e", "gc.pause.max_ns < 1s", log, status=(1, 3))
@@ -196,4 +214,5 @@ def test_pipes_and_zstd(build, log):
 def test_a_bad_zstd_checksum_is_reported(build):
     packed = zstandard.ZstdCompressor(write_checksum=True).compress(GHC_LOG.read_bytes() * 20)
     for bad in (packed[:-1] + bytes([packed[-1] ^ 1]), packed[:-2]):
-        assert re.search("compression is damaged|does not decompress", build.evtrace("info", save(bad), status=(2, 3)).stderr)
+        assert re.search("compression is damaged|does not decompress",
+                         build.evtrace("info", save(bad), status=(2, 3)).stderr)

@@ -18,7 +18,8 @@ SAMPLES = FOLDER / "samples" / "v1"
 def test_the_tables_are_current():
     tables = runpy.run_path(str(FOLDER / "tables.py"))
     assert tables["current"]() == (FOLDER / "FORMAT.md").read_text(), "run: python3 format-spec/tables.py"
-    assert len(tables["events"]().splitlines()) - 2 == len(re.findall(r"^EVENT\(", (FOLDER / "events.def").read_text(), re.M))
+    assert len(tables["events"]().splitlines()) - 2 == len(
+        re.findall(r"^EVENT\(", (FOLDER / "events.def").read_text(), re.M))
 
 
 def by_lane(events):
@@ -44,10 +45,12 @@ def test_it_agrees_on_the_machine_s_clock(build):
     agree(build, build.trace(build.example("server"), "+trace", "-N1", "--requests", 50))
 
 
-@pytest.mark.parametrize("name, status, told", [
-    ("recorded", 0, "^$"), ("cycles", 0, "^$"), ("converted", 0, "^$"), ("slice", 0, "^$"),
-    ("crashed", 3, "ended abruptly.*every event up to then was recovered"), ("loss", 3, "lost 18 events of cap 1"),
-    ("merged", 3, "process 0 ended abruptly.*\n.*lost 18 events of cap 1")])
+@pytest.mark.parametrize("name, status, told",
+                         [("recorded", 0, "^$"), ("cycles", 0, "^$"), ("converted", 0, "^$"),
+                          ("slice", 0, "^$"),
+                          ("crashed", 3, "ended abruptly.*every event up to then was recovered"),
+                          ("loss", 3, "lost 18 events of cap 1"),
+                          ("merged", 3, "process 0 ended abruptly.*\n.*lost 18 events of cap 1")])
 def test_a_frozen_sample_opens_whole(build, name, status, told):
     log = shutil.copy(SAMPLES / f"{name}.evlog", ".")
     for packed in SAMPLES.glob(f"{name}.evlog.buf.zst"):

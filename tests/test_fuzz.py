@@ -16,4 +16,5 @@ def test_a_short_run_finds_nothing(request, tmp_path, target, edges):
         pytest.skip("needs the fuzz build")
     done = fuzzing.fuzz(target, tmp_path, ["-seed=1", "-runs=1500"])
     assert done.returncode == 0, done.stderr[-6000:]
-    assert int(re.search(r"DONE\s+cov: (\d+)", done.stderr)[1]) > edges, "the seeds no longer reach the decoders"
+    assert int(re.search(r"DONE\s+cov: (\d+)",
+                         done.stderr)[1]) > edges, "the seeds no longer reach the decoders"

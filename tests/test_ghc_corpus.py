@@ -29,5 +29,7 @@ def test_counts(build, folder):
         assert collections.Counter(str(event["cap"]).lower() for event in events) == expected["by_cap"], name
         times = [event["time_ns"] for event in events]
         assert times == sorted(times), name
-        assert (min(times, default=None), max(times, default=None)) == (expected["first_ns"], expected["last_ns"])
-        assert build.metrics(CORPUS / folder / name, status=status)["events.total"] == expected["events"], name
+        assert (min(times, default=None), max(times,
+                                              default=None)) == (expected["first_ns"], expected["last_ns"])
+        assert build.metrics(CORPUS / folder / name,
+                             status=status)["events.total"] == expected["events"], name

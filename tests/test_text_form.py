@@ -63,15 +63,38 @@ def test_random_values_round_trip(build):
     events = []
     for time_ns in range(500):
         number = rng.getrandbits(rng.choice([1, 31, 63, 64]))
-        events.append({"time_ns": time_ns, "process": time_ns % 3, "cap": rng.choice([0, 9, None]), **rng.choice([
-            {"event": "user_counter", "name": rng.choice(texts), "value": number - (1 << 63)},
-            {"event": "heap_size", "bytes": number},
-            {"event": "program_args", "args": [rng.choice(["", "a b", {"hex": "80"}]), "z"]},
-            {"event": "user_message", "text": rng.choice(texts), "text.cut": True},
-            {"event": "time_sample", "on": 1, "tick": 2, "stack": [number % (1 << 32), 0]},
-            {"event": "thread_wakeup", "thread": time_ns, "on": 1},
-            {"event": "task_delete", "task": hex(number)},
-            {"event": "mine", "a": number, "b": rng.random(), "c": rng.choice(texts)}])})
+        events.append({
+            "time_ns":
+            time_ns,
+            "process":
+            time_ns % 3,
+            "cap":
+            rng.choice([0, 9, None]),
+            **rng.choice([{
+                "event": "user_counter",
+                "name": rng.choice(texts),
+                "value": number - (1 << 63)}, {
+                              "event": "heap_size",
+                              "bytes": number}, {
+                              "event": "program_args",
+                              "args": [rng.choice(["", "a b", {
+                                  "hex": "80"}]), "z"]}, {
+                              "event": "user_message",
+                              "text": rng.choice(texts),
+                              "text.cut": True}, {
+                              "event": "time_sample",
+                              "on": 1,
+                              "tick": 2,
+                              "stack": [number % (1 << 32), 0]}, {
+                              "event": "thread_wakeup",
+                              "thread": time_ns,
+                              "on": 1}, {
+                              "event": "task_delete",
+                              "task": hex(number)}, {
+                              "event": "mine",
+                              "a": number,
+                              "b": rng.random(),
+                              "c": rng.choice(texts)}])})
     assert build.events(build.assemble(events)) == events
 
 

@@ -9,7 +9,8 @@ def ghc_logs(bench: Bench) -> None:
     for caps in (1, 2):
         log = ping_log(bench, caps)
         events = bench.metrics(log)["events.total"]
-        for title, words in (("convert", ["convert", "-o", "out.evlog"]), ("export", ["export", "-o", "out.eventlog"])):
+        for title, words in (("convert", ["convert", "-o",
+                                          "out.evlog"]), ("export", ["export", "-o", "out.eventlog"])):
             cost = bench.cost([EVTRACE, *words, log], repeats=3)
             bench.report(f"{title}, -N{caps}: speed", events / cost.wall_s / 1e6, "M events/s", at_least=20)
             bench.report(f"{title}, -N{caps}: memory", cost.peak_mb, "MB", at_most=64)
@@ -23,8 +24,10 @@ def window(bench: Bench) -> None:
     bench.output([BUILD / "tests" / "shapes", "caps2", LONG_LOG_EVENTS, 5, "+trace-out=long.evlog"])
     bench.output([EVTRACE, "convert", "long.evlog", "-o", "out.evlog"])
     middle_ms = int(bench.metrics(bench.folder / "out.evlog")["time.elapsed_ns"] / 2e6)
-    cost = bench.cost([EVTRACE, "stats", "--from", f"{middle_ms}ms", "--to", f"{middle_ms + 10}ms", "out.evlog"])
-    bench.report("stats: a 10 ms window of 100 million converted events", cost.wall_s * 1e3, "ms", at_most=100)
+    cost = bench.cost([
+        EVTRACE, "stats", "--from", f"{middle_ms}ms", "--to", f"{middle_ms + 10}ms", "out.evlog"])
+    bench.report("stats: a 10 ms window of 100 million converted events", cost.wall_s * 1e3, "ms",
+                 at_most=100)
     (bench.folder / "long.evlog").unlink()
 
 

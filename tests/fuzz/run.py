@@ -25,8 +25,12 @@ def fuzz(target: str, work: pathlib.Path, options: Sequence[str]) -> subprocess.
              f"-artifact_prefix={work}/{target}-", str(corpus)]
     with tempfile.TemporaryDirectory() as scratch:
         # Freed memory is held back to catch its use, and counts against the cap.
-        env = {**os.environ, "TMPDIR": scratch, "ASAN_OPTIONS": "quarantine_size_mb=64",
-               "UBSAN_OPTIONS": "print_stacktrace=1", "G_SLICE": "always-malloc", "G_DEBUG": "fatal-criticals"}
+        env = {
+            **os.environ, "TMPDIR": scratch,
+            "ASAN_OPTIONS": "quarantine_size_mb=64",
+            "UBSAN_OPTIONS": "print_stacktrace=1",
+            "G_SLICE": "always-malloc",
+            "G_DEBUG": "fatal-criticals"}
         return subprocess.run(words, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL,
                               stderr=subprocess.PIPE, text=True, errors="replace")
 

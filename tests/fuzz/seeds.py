@@ -26,7 +26,8 @@ def lay_bare(log: pathlib.Path) -> Iterator[bytes]:
     """The pieces that fuzz_native.c takes."""
     compressed = (spec_reader.HEADER, spec_reader.BLOCK, spec_reader.TABLE)
     for part in itertools.islice(spec_reader.parts(log.read_bytes()), 1, None):
-        yield piece(part.type, part.head, spec_reader.inflate(part.body) if part.type in compressed else part.body)
+        yield piece(part.type, part.head,
+                    spec_reader.inflate(part.body) if part.type in compressed else part.body)
     path = log.with_name(log.name + ".buf.zst")
     if not path.exists():
         return
@@ -42,13 +43,15 @@ def lay_bare(log: pathlib.Path) -> Iterator[bytes]:
 def every_ghc_event(fill: int) -> bytes:
     """One event of each id in GHC's table, with a payload of small bytes."""
     sizes = {18: 14}
-    for number, fields in re.findall(r"^GHC\((\d+),(.*(?:\n +.*)*)", (ROOT / "eventlog/ghc_events.def").read_text(), re.M):
+    for number, fields in re.findall(r"^GHC\((\d+),(.*(?:\n +.*)*)",
+                                     (ROOT / "eventlog/ghc_events.def").read_text(), re.M):
         fixed = sum(int(bits) // 8 for bits in re.findall(r"\bU(\d+)", fields))
         sizes.setdefault(int(number), 0xFFFF if re.search("TEXT|CSTR|STACK", fields) else fixed)
-    header = b"".join(b"etb\0" + struct.pack(">HHII", number, size, 0, 0) + b"ete\0" for number, size in sizes.items())
+    header = b"".join(b"etb\0" + struct.pack(">HHII", number, size, 0, 0) + b"ete\0"
+                      for number, size in sizes.items())
     events = b"".join(
-        struct.pack(">HQ", number, 1000 * number)
-        + (struct.pack(">H", 24) + bytes([0, fill] * 12) if size == 0xFFFF else bytes([0, fill] * size)[:size])
+        struct.pack(">HQ", number, 1000 * number) +
+        (struct.pack(">H", 24) + bytes([0, fill] * 12) if size == 0xFFFF else bytes([0, fill] * size)[:size])
         for number, size in sizes.items() if number != 18)
     marker = struct.pack(">HQIQH", 18, 0, 24 + len(events), 0, 0)
     return b"hdrbhetb" + header + b"hetehdredatb" + marker + events + b"\xff\xff"
@@ -69,12 +72,14 @@ def ghc() -> list[bytes]:
 
 
 def text() -> list[bytes]:
-    written = (b'\xef\xbb\xbf# facts\r\n{"origin":"ghc","classes":"sched,gc","start_ns":5,"end_ns":"1ms","abrupt":true}\n'
-               b'{"time_ns":"2us","event":"gap","until_ns":3e3,"events":2}\n'
-               b'{"event":"thread_status","thread":2,"state":"running","restated":true}\n'
-               b'{"event":"method_call","method":{"name":"f","owner":"A","file":"a.rb","line":1},"restated":true}\n'
-               b'{"event":"heap_sample_stack","bytes":"1k","stack":[1,2]}\n'
-               b'{"event":"user_message","text":"START x","text.cut":true}\n')
+    written = (
+        b'\xef\xbb\xbf# facts\r\n{"origin":"ghc","classes":"sched,gc",'
+        b'"start_ns":5,"end_ns":"1ms","abrupt":true}\n'
+        b'{"time_ns":"2us","event":"gap","until_ns":3e3,"events":2}\n'
+        b'{"event":"thread_status","thread":2,"state":"running","restated":true}\n'
+        b'{"event":"method_call","method":{"name":"f","owner":"A","file":"a.rb","line":1},"restated":true}\n'
+        b'{"event":"heap_sample_stack","bytes":"1k","stack":[1,2]}\n'
+        b'{"event":"user_message","text":"START x","text.cut":true}\n')
     lines = [path.read_bytes().splitlines(keepends=True) for path in sorted(SAMPLES.glob("*.jsonl"))]
     return with_choices([written, *(b"".join(each[at:at + 30]) for each in lines for at in (0, 30))])
 
@@ -83,4 +88,6 @@ def flags() -> list[bytes]:
     source = (ROOT / "rts/trace/flags.c").read_text()
     names = sorted({"+trace", *re.findall(r"\+trace-[a-z-]+", source)})
     values = ["", "=sched,gc,-user", "=all", "=1.5MB", "=10ms", "=USR1", "=a\\ b.%p", "=4m,3"]
-    return [f"{name}{value} +trace-drop"[:end].encode() for name in names for value in values for end in (None, -12)]
+    return [
+        f"{name}{value} +trace-drop"[:end].encode() for name in names for value in values
+        for end in (None, -12)]
