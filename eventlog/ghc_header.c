@@ -107,7 +107,7 @@ static void plan_plain(struct ghc_plan *plan, const struct type *type)
     size_t end = GHC_EVENT_HEAD;
     for (uint32_t i = 0; i < type->stored_count; i++) {
         enum ghc_wire wire = plan->layout->fields[i].wire;
-        if (wire > WIRE_U64)
+        if (wire == WIRE_END || wire > WIRE_U64)
             return;
         end += wire;
         plan->offsets[type->stored_slot[i]] = (uint8_t)(end - 8);

@@ -44,7 +44,7 @@ static uint64_t take_field(struct cursor *in, const struct ghc_field *field, evl
     }
     size_t size = ghc_wire_size(field->wire);
     const uint8_t *bytes = cursor_take(in, size);
-    if (!bytes)
+    if (!bytes || size == 0)
         return 0;
     if (field->wire == WIRE_LOG2)
         return UINT64_C(1) << (*bytes % 64);

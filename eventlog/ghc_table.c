@@ -11,7 +11,7 @@
 #define STACK(type, name) WIRE(STACK, type, name)
 
 const struct ghc_layout ghc_layouts[] = {
-#define GHC(id, name, class, fields) { id, #name, EVT_CLASS_##class, { fields WIRE(END, count, end) } },
+#define GHC(id, name, class, fields) { id, EVT_CLASS_##class, #name, { fields WIRE(END, count, end) } },
 #include "ghc_events.def"
 };
 

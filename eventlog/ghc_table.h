@@ -32,8 +32,8 @@ enum ghc_wire {
 
 struct ghc_layout {
     uint16_t id;
-    const char *name;
     uint32_t class_bit;
+    const char *name;
     struct ghc_field {
         enum ghc_wire wire;
         struct field_spec spec;

@@ -99,9 +99,8 @@ static void sample_process(struct imbalance *rule, const struct model *model, co
     uint64_t idle = 0;
     uint64_t queued = 0;
     bool has_straggler = false;
-    for (guint key = 1; key < process->lanes->len; key++) {
-        const struct lane *lane = process->lanes->pdata[key];
-        if (!lane || !lane->selected)
+    for (const struct lane *lane = process->newest_lane; lane; lane = lane->older) {
+        if (lane->cap == EVT_NO_CAP || !lane->selected)
             continue;
         idle += (lane->state == LANE_IDLE || lane->state == LANE_GC) && lane->queued == 0;
         if (lane->state != LANE_RUNNING || !lane->thread)

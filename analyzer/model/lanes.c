@@ -17,6 +17,8 @@ struct lane *lanes_add(struct model *model, struct process *process, uint64_t ca
         g_ptr_array_set_size(process->lanes, key + 1);
     struct lane *lane = process->lanes->pdata[key] = g_malloc0(model->lane_size);
     lane->process = process;
+    lane->older = process->newest_lane;
+    process->newest_lane = lane;
     lane->cap = (uint16_t)cap;
     lane->index = model->lanes->len;
     lane->selected = selects_cap(model, lane->cap);

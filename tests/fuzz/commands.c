@@ -34,6 +34,9 @@ static const char *const lines[] = {
     "export --format csv",
     "validate",
     "profile",
+    "diagnose",
+    "why",
+    "export --format chrome",
 };
 
 /* and the high three from these. */

@@ -12,7 +12,7 @@ import seeds
 
 BUILD = seeds.ROOT / "build" / "fuzz"
 TARGETS = {"native": seeds.native, "ghc": seeds.ghc, "text": seeds.text, "flags": seeds.flags}
-LIMITS = ["-rss_limit_mb=1024", "-malloc_limit_mb=256", "-timeout=20", "-max_len=20000"]
+LIMITS = ["-rss_limit_mb=1024", "-malloc_limit_mb=256", "-timeout=20", "-max_len=20000", "-entropic=0"]
 
 
 def fuzz(target: str, work: pathlib.Path, options: Sequence[str]) -> subprocess.CompletedProcess[str]:

@@ -14,7 +14,7 @@ import spec_reader  # noqa: E402
 
 SAMPLES = ROOT / "format-spec" / "samples" / "v1"
 # Every command of commands.c, then some of them through a pipe, in a window and filtered.
-CHOICES = [*range(17), 0x60, 0x62, 0x82, 0x8B, 0xA2, 0xAB, 0xAD, 0xC2, 0xE5]
+CHOICES = [*range(20), 0x60, 0x62, 0x82, 0x8B, 0xA2, 0xAB, 0xAD, 0xC2, 0xE5]
 PIECE_BUFFER_HEADER, PIECE_CHUNK = 0x21, 0x22
 
 
