@@ -98,7 +98,7 @@ add_shape(struct table_writer *table, const struct evlog_type *type, uint32_t ke
         if (!type->fields[slot].present)
             continue;
         columns++;
-        shape->text_slots |= (uint32_t)EVT_FIELD_IS_TEXT(type->fields[slot].type) << slot;
+        shape->text_slots |= EVT_FIELD_IS_TEXT(type->fields[slot].type) ? 1U << slot : 0;
         *charge += ENTRY_SIZE + FORMAT_MAX_NAME + 16;
     }
     shape->charge = MAX_OF(columns, 2) * EVT_VARINT_MAX;

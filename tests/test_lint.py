@@ -45,7 +45,8 @@ def test_flake8():
     assert not check(sys.executable, "-m", "flake8")
 
 
-@pytest.mark.parametrize("folder", ["format-spec", "tests/bench", "tests/fuzz", "docs/pictures", "analyzer/page"])
+@pytest.mark.parametrize("folder", ["format-spec", "tests/bench", "tests/fuzz", "docs/pictures",
+                                    "analyzer/page"])
 def test_mypy(folder):
     assert not check(sys.executable, "-m", "mypy", "--cache-dir=build/mypy", folder)
 
