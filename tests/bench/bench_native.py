@@ -19,8 +19,9 @@ def write_text(path: pathlib.Path) -> None:
 def time_calls(bench: Bench) -> None:
     # So that the compiler keeps every call in all three programs.
     flags = ["-O2", "-fno-optimize-sibling-calls", "-fno-inline", FIB]
-    for name, more in {"plain": [], "instrumented": ["-finstrument-functions"], "profiled": ["-pg"]}.items():
-        bench.output(["cc", *flags, *more, "-o", f"fib-{name}"])
+    bench.output(["cc", *flags, "-o", "fib-plain"])
+    bench.output(["cc", *flags, "-finstrument-functions", "-o", "fib-instrumented"])
+    bench.output(["cc", *flags, "-pg", "-o", "fib-profiled"])
     plain_s = bench.cost(["./fib-plain"]).cpu_s
     ours_s = bench.cost([EVTRACE, "record", "-o", "fib.evlog", "./fib-instrumented"], 9).cpu_s - plain_s
     bench.report("fib(32): CPU added per event", ours_s / (2 * FIB_CALLS) * 1e9, "ns")
@@ -30,7 +31,7 @@ def time_calls(bench: Bench) -> None:
     bench.report("  uftrace", theirs_s / (2 * FIB_CALLS) * 1e9, "ns")
     bench.report("  as a share of uftrace's", ours_s / theirs_s, "x", at_most=0.25)
     counts = [re.findall(r"([\d,]+) +fib$", bench.output(words), re.M)[0].replace(",", "")
-              for words in ([EVTRACE, "profile", "fib.evlog"], ["uftrace", "report", "-d", "uftrace.data"])]
+              for words in ([str(EVTRACE), "profile", "fib.evlog"], ["uftrace", "report", "-d", "uftrace.data"])]
     difference = abs(int(counts[0]) - int(counts[1]))
     bench.report("  difference from its count of calls", difference, "calls", at_most=0)
     for folder in bench.folder.glob("uftrace.data*"):

@@ -210,7 +210,8 @@ static void errors(void)
     for (int i = 0; i < 2; i++)
         EXPECT(pthread_mutex_lock(&journal) == ENOTRECOVERABLE);
     pthread_mutex_t checking = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
-    EXPECT(pthread_mutex_lock(&checking) == 0 && pthread_mutex_lock(&checking) == EDEADLK);
+    EXPECT(pthread_mutex_lock(&checking) == 0);
+    EXPECT(pthread_mutex_lock(&checking) == EDEADLK);
     pthread_mutex_lock(&accounts);
     EXPECT(pthread_mutex_timedlock(&accounts, &(struct timespec){ 0 }) == ETIMEDOUT);
     EXPECT(pthread_cond_timedwait(&ready, &accounts, &(struct timespec){ 0 }) == ETIMEDOUT);
