@@ -280,5 +280,7 @@ bool ghc_refill(struct stream *base)
     base->next = (evlog_event *)stream->run;
     base->end = (evlog_event *)tail;
     stream->unsorted_end = end;
+    struct process *process = stream->source->base.reader->processes[base->process];
+    process->end_ns = MAX_OF(process->end_ns, stream->last_ns);
     return tail > stream->run;
 }

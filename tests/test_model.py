@@ -155,3 +155,13 @@ def test_finished_threads_are_counted_after_their_places_are_reused(build):
     assert len(answer["threads"]) == 3
     assert [(row["threads"], row["running_ns"], row["runnable_ns"]) for row in answer["labels"]] == [
         (2000, 4000 * US, 2000 * US)]
+
+
+def test_a_process_counts_only_while_it_lives(build):
+    short = build.assemble([at(0, "thread_run", thread=1), at(5, "span_begin", name="job"), at(10, "user_marker")],
+                           name="short.jsonl")
+    long = build.assemble(turn(0, 100, 1), name="long.jsonl")
+    answer = build.json("stats", short, long)
+    assert answer["metrics"]["sched.running_ns"] == 110 * US
+    assert [cap["lifetime_ns"] for cap in answer["caps"]] == [10 * US, 100 * US]
+    assert build.json("spans", short, long)["spans"][0]["total_ns"] == 5 * US

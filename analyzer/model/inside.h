@@ -63,6 +63,8 @@ bool window_meet_marker(struct model *model, const evlog_event *marker);
 void window_open_empty(struct model *model);
 /* Brings every total up to now. */
 void window_settle(struct model *model);
+/* The same at the end, where each of several processes counts only for as long as it lived. */
+void window_close(struct model *model);
 
 HOT struct lane *lane_of_cap(struct model *model, struct process *process, uint64_t cap)
 {

@@ -347,7 +347,10 @@ void model_finish(struct model *model, uint64_t end_ns, struct results *out)
     model->totals.paused_ns -= model->paused_before_ns;
     count_events(model);
     MODEL_NOTIFY(model, on_end, out);
-    window_settle(model);
+    if (model->processes->len > 1)
+        window_close(model);
+    else
+        window_settle(model);
     thread_table_each(model, threads_end);
     MODEL_NOTIFY(model, finish, out);
 }

@@ -51,6 +51,37 @@ void window_settle(struct model *model)
     }
 }
 
+/* When something of this process stopped counting: at its log's end, though not before `since_ns`. */
+static uint64_t over_ns(const struct model *model, const struct process *process, uint64_t since_ns)
+{
+    return CLAMP(evlog_process_end_ns(model->reader, process->index), since_ns, model->end_ns);
+}
+
+static void close_thread(struct model *model, struct thread *thread)
+{
+    const struct span *innermost = thread->spans && thread->spans->len > 0
+                                       ? &g_array_index(thread->spans, struct span, thread->spans->len - 1)
+                                       : NULL;
+    model->now_ns =
+        over_ns(model, thread->lane->process, MAX(thread->since_ns, innermost ? innermost->begin_ns : 0));
+    settle_thread(model, thread);
+    spans_cut(model, thread);
+}
+
+void window_close(struct model *model)
+{
+    thread_table_each(model, close_thread);
+    for (guint i = 0; i < model->lanes->len; i++) {
+        struct lane *lane = model->lanes->pdata[i];
+        model->now_ns = over_ns(model, lane->process, lane->since_ns);
+        if (model->now_ns < model->end_ns)
+            lane_enter(model, lane, LANE_OFF);
+        model->now_ns = model->end_ns;
+        lane_enter(model, lane, lane->state);
+    }
+    model->now_ns = model->end_ns;
+}
+
 static void restart_thread(struct model *model, struct thread *thread)
 {
     spans_rebase(model, thread);
