@@ -37,7 +37,8 @@ def on_terminal(build, *words, env=None):
 @pytest.mark.parametrize("words, cause", [
     (["stat"], "did you mean 'stats'"), (["stats", "--form", "1s"], "did you mean --from"),
     (["stats", "--from"], "needs a value"), (["stats", "--from", "5", HEALTHY], "needs a unit"),
-    (["stats", "--from", "2s", "--to", "1s", HEALTHY], "later than"), (["stats", "--from", "1h", HEALTHY], "log ends at"),
+    (["stats", "--from", "2s", "--to", "1s", HEALTHY], "later than"),
+    (["stats", "--from", "1h", HEALTHY], "log ends at"),
     (["stats", "--cap", "9", HEALTHY], "no such capability"), (["stats", "--cap", "x", HEALTHY], "capability numbers"),
     (["stats", "--thread", "nobody", HEALTHY], "no thread"), (["stats", "absent.evlog"], "No such file"),
     (["stats", "."], "directory"), (["stats", "/dev/null"], "empty"), (["stats", __file__], "not an evtrace log"),

@@ -37,8 +37,7 @@ def desk(build, monkeypatch):
 @pages_with("sh")
 def test_the_commands_run(desk, page):
     for block in blocks(page, "sh"):
-        run("bash", "-e", "-o", "pipefail", "-c", block, env={"OMPI_ALLOW_RUN_AS_ROOT": "1",
-                                                             "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"})
+        run("bash", "-e", "-o", "pipefail", "-c", block)
 
 
 @pages_with("c")

@@ -10,7 +10,8 @@ PIPES = {"stdout": subprocess.PIPE, "text": True}
 
 @contextlib.contextmanager
 def following(build, *words):
-    with subprocess.Popen([build.program("heartbeat"), "+trace-out=live.evlog"], stdin=subprocess.PIPE, **PIPES) as program:
+    traced = [build.program("heartbeat"), "+trace-out=live.evlog"]
+    with subprocess.Popen(traced, stdin=subprocess.PIPE, **PIPES) as program:
         assert program.stdout.readline() == "started\n"
         with subprocess.Popen([build.command, *words, "--follow", "live.evlog"], **PIPES) as follower:
             try:

@@ -82,7 +82,8 @@ def simulate(seed, caps=3, threads=7, steps=600):
         cap = rng.randrange(caps)
         if rng.random() < 0.05 and not running:
             allocated += rng.randrange(1000)
-            events += [at(now, "gc_request_par"), at(now + 2, "gc_begin"), at(now + 8, "heap_allocated", bytes=allocated),
+            events += [at(now, "gc_request_par"), at(now + 2, "gc_begin"),
+                       at(now + 8, "heap_allocated", bytes=allocated),
                        at(now + 8, "gc_stats", copied=rng.randrange(100)), at(now + 9, "gc_end")]
             now += 9
         elif cap in running and rng.random() < 0.3:

@@ -3,7 +3,7 @@
 #ifndef ANALYSES_GAUGES_H
 #define ANALYSES_GAUGES_H
 
-#include "model/model.h"
+#include "analyses/sparks.h"
 #include "model/series.h"
 
 enum {
@@ -27,17 +27,6 @@ struct gauge_range {
 
 /* False when it was not set in the buckets that begin within the stretch. */
 bool gauge_over(const struct gauge *gauge, uint64_t begin_ns, uint64_t end_ns, struct gauge_range *out);
-
-/* In the order of the fields of spark_counters. */
-enum spark_fate {
-    SPARK_CREATED,
-    SPARK_DUD,
-    SPARK_OVERFLOWED,
-    SPARK_CONVERTED,
-    SPARK_COLLECTED,
-    SPARK_FIZZLED,
-    SPARK_FATES
-};
 
 struct gauges {
     struct gauge counters[GAUGES_MAX_COUNTERS]; /* the first to be set */
