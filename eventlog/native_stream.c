@@ -186,7 +186,7 @@ static void report_block(struct native_stream *stream, const struct pending *blo
                                      block->head.base_ns, block->head.last_ns,  0,           "" };
     char lost[32] = "copies of names";
     if (block->part.type == PART_TABLE)
-        strcpy(lost, stream->role == ROLE_EVENTS ? "events" : "restated states");
+        snprintf(lost, sizeof lost, "%s", stream->role == ROLE_EVENTS ? "events" : "restated states");
     else if (stream->role == ROLE_EVENTS)
         snprintf(lost, sizeof lost, stream->cap == EVT_NO_CAP ? "global events" : "events of cap %u",
                  stream->cap);

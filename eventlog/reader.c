@@ -280,7 +280,7 @@ evlog_reader *evlog_open(const char *const *paths, size_t count, const struct ev
             evlog_close(reader);
             return NULL;
         }
-        const char *fault = reader->sources[source]->input.compression_fault;
+        const char *fault = reader->sources[source] ? reader->sources[source]->input.compression_fault : NULL;
         if (fault)
             reader_report(reader->sources[source], (struct evlog_problem){ EVLOG_DAMAGED, .cap = EVT_NO_CAP },
                           "its compression is damaged (%s), so events may be missing or wrong", fault);
