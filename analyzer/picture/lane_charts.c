@@ -5,8 +5,9 @@
 #include <math.h>
 
 enum {
-    LANES_HEIGHT = 640, /* lanes get thinner to stay within this */
-    TALLEST_LANE = 30,
+    LANES_HEIGHT = 640,  /* lanes get thinner to stay within this */
+    LEGEND_HEIGHT = 100, /* and a few get taller to reach this, or the legend beside them would wrap */
+    USUAL_LANE = 30,
     THINNEST_LANE = 2,
     THINNEST_LABELLED_LANE = 15,
     MAX_RULES = 24
@@ -150,7 +151,8 @@ struct lanes {
 static struct lanes lanes_open(const struct scene *scene, GPtrArray *charts, const char *title, guint count,
                                const struct fill *fills, size_t fill_count)
 {
-    unsigned pixels = CLAMP(LANES_HEIGHT / MAX(count, 1), THINNEST_LANE, TALLEST_LANE);
+    unsigned pixels = CLAMP(LANES_HEIGHT / MAX(count, 1), THINNEST_LANE, USUAL_LANE);
+    pixels = MAX(pixels, LEGEND_HEIGHT / MAX(count, 1));
     struct chart *chart = scene_chart(scene, charts, title, pixels * count);
     scale_plain(&chart->y, NULL, -(double)MAX(count, 1), 0);
     add_stack_layers(chart, fills, fill_count);

@@ -18,7 +18,6 @@ enum {
     X_LABEL = 26,
     Y_LABEL = 26,
     KEY_SAMPLE = 56,
-    KEY_LINE = 19,
     EDGE = 14
 };
 
@@ -97,12 +96,7 @@ static double room_above(const struct chart *chart)
 
 static double room_below(const struct picture *picture, guint index)
 {
-    const struct chart *chart = chart_at(picture, index);
-    double axis = (chart->note ? 0 : X_TICKS) + (has_x_label(picture, index) ? X_LABEL : 0);
-    double key = 0;
-    for (guint i = 0; i < chart->layers->len; i++)
-        key += ((const struct layer *)chart->layers->pdata[i])->name ? KEY_LINE : 0;
-    return fmax(axis, key - chart->height);
+    return (chart_at(picture, index)->note ? 0 : X_TICKS) + (has_x_label(picture, index) ? X_LABEL : 0);
 }
 
 static struct frame measure(FILE *out, struct glyphs *glyphs, const struct picture *picture)
