@@ -60,7 +60,8 @@ void tally_sample(struct tally *tally, const struct model *model, uint64_t total
 
 void tally_release(struct tally *tally)
 {
-    g_clear_pointer(&tally->counted, g_array_unref);
+    if (tally->counted)
+        g_array_unref(tally->counted);
 }
 
 static void start(void *state, struct model *model, const void *options)
@@ -68,7 +69,7 @@ static void start(void *state, struct model *model, const void *options)
     struct figures *figures = state;
     figures->buckets = *(const size_t *)options;
     figures->woken = top_make(sizeof(struct woken), FIGURES_WOKEN_THREADS, NULL);
-    figures->woken_at = model_reserve_thread(model, sizeof(struct woken *));
+    figures->woken_at = model_reserve_thread(model, sizeof(void *));
 }
 
 static void on_begin(void *state, const struct model *model)

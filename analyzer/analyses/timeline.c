@@ -108,7 +108,7 @@ static void on_interval(void *state, const struct model *model, const struct thr
         series_spread(&history->track->activities[activity], interval->begin_ns, interval->end_ns, 1);
         return;
     }
-    if (history->count % 4 == 0)
+    if (!history->stretches || history->count % 4 == 0)
         history->stretches = g_renew(struct stretch, history->stretches, history->count + 4);
     history->stretches[history->count++] = (struct stretch){ interval->begin_ns, interval->end_ns, activity };
 }

@@ -35,7 +35,7 @@ static void add_measured(const struct scene *scene, struct chart *chart, const c
 static void add_steps(const struct scene *scene, struct layer *layer, const struct series *series,
                       double factor)
 {
-    g_autofree double *tops = g_new0(double, scene->columns + 1);
+    g_autofree double *tops = scene_numbers(scene, 1);
     for (size_t column = 0; column < scene->columns; column++)
         tops[column] =
             factor * (series->fold == SERIES_SUM ? scene_rate : scene_amount)(scene, series, column);
@@ -136,17 +136,17 @@ void chart_sparks(const struct scene *scene, GPtrArray *charts)
 {
     /* From the top of the stack down. */
     static const struct {
-        enum spark_fate fate;
         const char *name;
+        enum spark_fate fate;
         enum ink ink;
-    } fates[] = { { SPARK_OVERFLOWED, "overflowed", INK_red },
-                  { SPARK_DUD, "dud", INK_pink },
-                  { SPARK_COLLECTED, "collected", INK_orange },
-                  { SPARK_FIZZLED, "fizzled", INK_sky },
-                  { SPARK_CONVERTED, "converted", INK_green } };
+    } fates[] = { { "overflowed", SPARK_OVERFLOWED, INK_red },
+                  { "dud", SPARK_DUD, INK_pink },
+                  { "collected", SPARK_COLLECTED, INK_orange },
+                  { "fizzled", SPARK_FIZZLED, INK_sky },
+                  { "converted", SPARK_CONVERTED, INK_green } };
     const struct series *series = scene->gauges->spark_fates;
     struct chart *chart = scene_chart(scene, charts, "Sparks by fate, so far", HEIGHT);
-    g_autofree double *tops = g_new0(double, scene->columns + 1);
+    g_autofree double *tops = scene_numbers(scene, 1);
     for (size_t i = 0; i < G_N_ELEMENTS(fates); i++) {
         double total = 0;
         for (size_t column = 0; column < scene->columns; column++) {

@@ -66,8 +66,8 @@ static void add_stack_layers(struct chart *chart, const struct fill *fills, size
 static void add_stack(const struct scene *scene, struct chart *chart, const double *shares, size_t count,
                       double base, double height, double grain)
 {
-    g_autofree double *sums = g_new0(double, scene->columns + 1);
-    g_autofree double *tops = g_new0(double, scene->columns + 1);
+    g_autofree double *sums = scene_numbers(scene, 1);
+    g_autofree double *tops = scene_numbers(scene, 1);
     for (size_t fill = 0; fill < count; fill++) {
         bool shows = false;
         for (size_t column = 0; column < scene->columns; column++) {
@@ -99,7 +99,7 @@ void chart_activity(const struct scene *scene, GPtrArray *charts)
 {
     struct chart *chart = scene_chart(scene, charts, "Activity", 150);
     guint caps = has_cap_states(scene) ? scene->timeline->caps->len : 0;
-    g_autofree double *sums = g_new0(double, scene->columns *CAP_IDLE + 1);
+    g_autofree double *sums = scene_numbers(scene, CAP_IDLE);
     for (guint cap = 0; cap < caps; cap++) {
         for (size_t column = 0; column < scene->columns; column++) {
             double shares[CAP_FILLS];
@@ -128,7 +128,7 @@ void chart_stalls(const struct scene *scene, GPtrArray *charts)
         { { "GC pause", INK_orange }, STALL_MINOR_PAUSE, STALL_MAJOR_PAUSE },
     };
     struct chart *chart = scene_chart(scene, charts, "Longest stall at each moment", 100);
-    g_autofree double *tops = g_new0(double, scene->columns + 1);
+    g_autofree double *tops = scene_numbers(scene, 1);
     const struct series *longest = scene->stalls->longest;
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
         for (size_t column = 0; column < scene->columns; column++)
@@ -156,7 +156,7 @@ static struct lanes lanes_open(const struct scene *scene, GPtrArray *charts, con
     struct chart *chart = scene_chart(scene, charts, title, pixels * count);
     scale_plain(&chart->y, NULL, -(double)MAX(count, 1), 0);
     add_stack_layers(chart, fills, fill_count);
-    return (struct lanes){ chart, fill_count, pixels, g_new0(double, scene->columns *fill_count + 1) };
+    return (struct lanes){ chart, fill_count, pixels, scene_numbers(scene, fill_count) };
 }
 
 static void lanes_add(const struct scene *scene, struct lanes *lanes, guint index, const char *name)

@@ -62,6 +62,11 @@ struct chart *scene_chart(const struct scene *scene, GPtrArray *charts, const ch
     return chart;
 }
 
+double *scene_numbers(const struct scene *scene, size_t each)
+{
+    return g_new0(double, scene->columns *each + 1);
+}
+
 uint64_t scene_column_begin(const struct scene *scene, size_t column)
 {
     return model_column_ns(scene->model, column, scene->columns);

@@ -55,6 +55,8 @@ char *scene_name_logs(const GPtrArray *paths);
 
 /* A chart over the window's time. */
 struct chart *scene_chart(const struct scene *scene, GPtrArray *charts, const char *title, unsigned height);
+/* So many zeroes for each column, to be freed. */
+double *scene_numbers(const struct scene *scene, size_t each);
 /* The stretch of a column; the last one takes in all that is left. */
 uint64_t scene_column_begin(const struct scene *scene, size_t column);
 uint64_t scene_column_end(const struct scene *scene, size_t column);

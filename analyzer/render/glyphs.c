@@ -35,5 +35,6 @@ gboolean glyphs_have(struct glyphs *glyphs, gunichar character)
 
 void glyphs_release(struct glyphs *glyphs)
 {
-    g_clear_pointer(&glyphs->ranges, g_array_unref);
+    if (glyphs->ranges)
+        g_array_unref(glyphs->ranges);
 }

@@ -43,8 +43,8 @@ static void plan(GPtrArray *details, const struct model *model, const struct fig
     g_ptr_array_sort(details, compare_starts);
     for (guint i = 0; i < details->len; i++) {
         struct detail *detail = details->pdata[i];
-        struct detail *next = i + 1 < details->len ? details->pdata[i + 1] : NULL;
-        if (next && next->from_ns < detail->to_ns) {
+        struct detail *next = details->pdata[MIN(i + 1, details->len - 1)];
+        if (i + 1 < details->len && next->from_ns < detail->to_ns) {
             next->to_ns = MAX(next->to_ns, detail->to_ns);
             detail->to_ns = next->from_ns;
         }
