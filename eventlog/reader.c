@@ -276,11 +276,11 @@ evlog_reader *evlog_open(const char *const *paths, size_t count, const struct ev
         bool opened = input_open(&input, paths[i]) ? open_by_format(reader, &input, error)
                                                    : reader_refuse(error, paths[i], "%s", strerror(errno));
         input_close(&input);
-        if (!opened) {
+        if (!opened || !reader->sources[source]) {
             evlog_close(reader);
             return NULL;
         }
-        const char *fault = reader->sources[source] ? reader->sources[source]->input.compression_fault : NULL;
+        const char *fault = reader->sources[source]->input.compression_fault;
         if (fault)
             reader_report(reader->sources[source], (struct evlog_problem){ EVLOG_DAMAGED, .cap = EVT_NO_CAP },
                           "its compression is damaged (%s), so events may be missing or wrong", fault);

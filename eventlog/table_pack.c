@@ -60,7 +60,7 @@ static inline struct table_shape **slot_of(const struct table_writer *table, con
 
 static bool grow_slots(struct table_writer *table)
 {
-    if (8 * table->shape_count < table->slot_count)
+    if (table->slots && 8 * table->shape_count < table->slot_count)
         return true;
     free(table->slots);
     table->slot_count = MAX_OF(4 * table->slot_count, 64);
