@@ -57,7 +57,7 @@ static void fill(const char *template, const char *first, const char *second)
 {
     g_auto(GStrv) pieces = g_strsplit(template, "%s", 3);
     const char *values[] = { first, second };
-    for (size_t i = 0; pieces[i]; i++)
+    for (size_t i = 0; i <= G_N_ELEMENTS(values) && pieces[i]; i++)
         printf("%s%s", i > 0 ? values[i - 1] : "", pieces[i]);
 }
 

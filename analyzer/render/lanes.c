@@ -180,7 +180,7 @@ static void draw_axis(struct canvas *canvas, const struct timeline *timeline)
     }
     for (guint i = timeline->markers->len; i-- > 0;)
         marks[column_at(canvas, g_array_index(timeline->markers, struct marker, i).time_ns)] =
-            i < MARKERS_LISTED ? (char)('A' + i) : '*';
+            (char)(i < MARKERS_LISTED ? 'A' + i : '*');
     begin_row(canvas, "");
     for (const char *mark = marks; *mark; mark++)
         put(canvas, *mark == ' ' || *mark == '+' ? INK_FAINT : INK_PLAIN,

@@ -76,8 +76,8 @@ static void collect(uint32_t leader)
     EMIT(caps[leader], gc_stats, .generation = below(20) == 0, .copied = copied, .threads = shape->caps,
          .balanced_copied = copied / 2);
     EMIT(caps[leader], heap_size, .bytes = (8 + below(4)) << 20);
-    for (uint32_t cap = 0; cap < shape->caps; cap++)
-        EMIT(caps[cap], gc_end, );
+    for (uint32_t i = 0; i < shape->caps; i++)
+        EMIT(caps[(leader + i) % shape->caps], gc_end, );
     for (uint32_t cap = 0; cap < shape->caps; cap++)
         EMIT(caps[cap], thread_run, .thread = running[cap]);
 }
