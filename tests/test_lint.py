@@ -34,6 +34,8 @@ def test_clang_tidy():
 
     def tidy(path):
         flags = ["-p", release] if path in built else ["--", "-D_GNU_SOURCE", *includes]
+        if path.parent.name == "fuzz":
+            flags = ["-p", ROOT / "build" / "fuzz"]
         return check("clang-tidy", "--quiet", "--extra-arg=-Wno-unknown-warning-option", path, *flags)
 
     with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:

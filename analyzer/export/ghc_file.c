@@ -58,7 +58,7 @@ void ghc_file_put(struct ghc_file *file, uint16_t id, uint16_t cap, uint64_t tim
     }
     bool is_variable = file->declared[id].size == GHC_VARIABLE;
     size_t stored = is_variable ? size : file->declared[id].size;
-    if (!grow_array(&block->bytes, &block->room, block->size + stored + SLACK, 1))
+    if (!grow_array(&block->bytes, &block->room, block->size + stored + SLACK, 1) || !block->bytes)
         g_error("out of memory");
     uint8_t *at = ghc_put_number(ghc_put_number(block->bytes + block->size, id, 2), time_ns, 8);
     if (is_variable)
@@ -75,7 +75,7 @@ void ghc_file_put(struct ghc_file *file, uint16_t id, uint16_t cap, uint64_t tim
 static void write_header(const struct ghc_file *file, FILE *out)
 {
     fputs("hdrbhetb", out);
-    for (uint16_t id = 0; id < GHC_MAX_ID; id++) {
+    for (size_t id = 0; id < GHC_MAX_ID; id++) {
         const char *name = file->declared[id].name;
         if (!name)
             continue;
