@@ -32,11 +32,11 @@ static inline void sift_down(struct merge *merge, size_t at, struct merge_entry 
     merge->heap[at] = entry;
 }
 
-static void tag_ids(evlog_event *event, const struct evlog_type *type, uint64_t process)
+static void tag_ids(evlog_event *event, const struct type *type, uint64_t process)
 {
-    for (uint32_t i = 0; i < type->field_count; i++) {
-        if (SCHEMA_IS_ID(type->fields[i].type) && event->field[i])
-            event->field[i] ^= process << EVLOG_PROCESS_SHIFT;
+    for (uint32_t left = type->id_slots; left; left &= left - 1) {
+        uint64_t *field = &event->field[__builtin_ctz(left)];
+        *field ^= *field ? process << EVLOG_PROCESS_SHIFT : 0;
     }
 }
 
@@ -62,7 +62,7 @@ static bool refill(const evlog_reader *reader, struct stream *stream)
     if (stream->process > 0 || process->info.offset_ns > 0 || process->drift != 0) {
         for (evlog_event *event = stream->next; event < stream->end; event = after(event)) {
             event->time_ns = reader_common_ns(process, event->time_ns);
-            tag_ids(event, &reader->types[event->type]->info, stream->process);
+            tag_ids(event, reader->types[event->type], stream->process);
             if (event->kind == EVT_KIND_gap)
                 event->field[0] = reader_common_ns(process, event->field[0]);
         }

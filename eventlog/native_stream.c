@@ -10,7 +10,8 @@
 #include <stdlib.h>
 
 enum {
-    PLAIN_SLOTS = 4
+    PLAIN_SLOTS = 4,
+    WIDE_SLOTS = 10 /* enough for messages */
 };
 
 bool native_define_type(void *context, uint32_t tag, const struct type_spec *spec)
@@ -21,7 +22,9 @@ bool native_define_type(void *context, uint32_t tag, const struct type_spec *spe
         return false;
     const struct type *type = source->base.reader->types[index];
     /* Definitions and gaps take a second look, wherever they stand. */
-    bool plain = type->info.field_count <= PLAIN_SLOTS && type->info.kind < EVT_KIND_define_symbol;
+    bool is_wide = type->info.field_count > PLAIN_SLOTS;
+    bool plain = type->info.field_count <= WIDE_SLOTS && (!is_wide || type->stored_count > PLAIN_SLOTS) &&
+                 type->info.kind < EVT_KIND_define_symbol;
     for (uint32_t i = 0; i < type->stored_count; i++) {
         enum evt_field_type field = type->info.fields[type->stored_slot[i]].type;
         plain &= type->stored_slot[i] == i && field != EVT_FIELD_int && !EVT_FIELD_IS_TEXT(field);
@@ -132,6 +135,14 @@ static uint64_t *decode_table(struct native_stream *stream)
     return out;
 }
 
+static inline uint64_t *decode_wide(struct cursor *in, const struct tag_plan *plan, uint64_t *event)
+{
+    memset(event + RECORD_HEAD_WORDS + PLAIN_SLOTS, 0, (WIDE_SLOTS - PLAIN_SLOTS) * sizeof *event);
+    for (uint32_t i = 0, count = plan->plain_count; i < count; i++)
+        event[RECORD_HEAD_WORDS + i] = cursor_varint(in);
+    return event + (uint16_t)(plan->head >> 32);
+}
+
 /* Decodes events into the run until it is full or the block ends. Returns their end. */
 static uint64_t *decode_run(struct native_stream *stream)
 {
@@ -164,6 +175,8 @@ static uint64_t *decode_run(struct native_stream *stream)
             for (uint32_t i = 0, count = plan->plain_count; i < count; i++)
                 event[RECORD_HEAD_WORDS + i] = cursor_varint(&in);
             out += (uint16_t)(plan->head >> 32);
+        } else if (plan->plain_count <= WIDE_SLOTS && plan->type) {
+            out = decode_wide(&in, plan, event);
         } else {
             stream->data = in;
             out = decode_other(stream, plan->type, (evlog_event *)event);

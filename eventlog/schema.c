@@ -127,6 +127,8 @@ struct type *schema_build(const struct type_spec *spec)
     if (!place_fields(type, spec, schema_kind_named(spec->name)))
         place_fields(type, spec, EVT_KIND_other);
     split_sentence(type);
+    for (uint32_t slot = 0; slot < type->info.field_count; slot++)
+        type->id_slots |= (uint32_t)SCHEMA_IS_ID(type->info.fields[slot].type) << slot;
     return type;
 }
 

@@ -32,6 +32,7 @@ struct type {
     uint32_t stored_count;
     uint8_t stored_slot[EVT_MAX_FIELDS]; /* the slot in evlog_event.field of each stored field */
     uint32_t unmentioned;                /* a bit for each slot that follows the sentence as name=value */
+    uint32_t id_slots;                   /* a bit for each slot that is SCHEMA_IS_ID() */
     uint32_t phrase_count;
     struct phrase phrases[EVT_MAX_FIELDS + 1];
     char names[]; /* owns the strings that are not built in */

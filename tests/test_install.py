@@ -9,6 +9,7 @@ import textwrap
 import pytest
 
 from support import ROOT, run
+from test_mpi import MPIRUN
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not (ROOT / ".git").exists(), reason="not a git checkout")]
 
@@ -153,6 +154,11 @@ def test_it_is_a_meson_subproject(clone, prefix, tmp_path, monkeypatch):
 def test_record_finds_its_adapters(installed, program, runtime):
     run("evtrace", "record", "-o", "run.evlog", "--", *program, text=False)
     assert runtime in run("evtrace", "info", "run.evlog").stdout
+
+
+def test_record_finds_the_mpi_adapter(installed):
+    run("evtrace", "record", "-o", "run.evlog", "--", *MPIRUN, "-np", 2, "NPopenmpi", "-n", 2, "-u", 8)
+    assert "Open MPI" in run("evtrace", "info", "run.evlog").stdout
 
 
 def test_the_manual_and_completions_know_every_command(installed):

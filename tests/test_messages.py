@@ -34,7 +34,8 @@ def early_receives(events):
         elif event["event"] in ("message_send", "message_receive"):
             own = machine[event["process"]]
             ends = (event.get("from_machine", own), event.get("to_machine", own))
-            key = (event["tag"], event.get("port"), None if event.get("senders") or event.get("receivers") else ends)
+            is_collective = event.get("senders") or event.get("receivers")
+            key = (event["tag"], event.get("port"), None if is_collective else ends)
             if event["event"] == "message_send":
                 sent[key] += 1
             elif event.get("senders"):
@@ -138,7 +139,8 @@ def test_logs_of_two_runs_are_refused(build):
 @needs_corpus
 def test_an_eden_machine(build):
     log = CORPUS / "public" / "mdlLogMPI1.eventlog"
-    kinds = collections.Counter(event["event"] for event in build.events(log) if event.get("tag") != EDEN_CONNECT)
+    kinds = collections.Counter(event["event"] for event in build.events(log)
+                                if event.get("tag") != EDEN_CONNECT)
     answer = build.json("messages", "--top", 0, log)
     assert answer["metrics"]["messages.matched"] == 1
     assert [(row["sent"], row["received"]) for row in answer["machines"]] == [

@@ -5,7 +5,6 @@ import pathlib
 
 import pytest
 
-from support import ROOT, run
 from test_messages import early_receives
 
 pytestmark = pytest.mark.release_only
@@ -15,15 +14,13 @@ MPIRUN = ["mpirun", "--oversubscribe", "--mca", "btl", "self,vader", "--mca", "o
           *(["--allow-run-as-root"] if os.geteuid() == 0 else [])]
 
 
-@pytest.fixture(scope="module")
-def job(tmp_path_factory):
-    program = tmp_path_factory.mktemp("mpi") / "job"
-    run("mpicc", "-o", program, ROOT / "tests" / "mpi" / "job.c")
-    return program
+@pytest.fixture
+def job(build):
+    return build.folder / "rts" / "adapters" / "mpi" / "job"
 
 
 def record(build, ranks, *words):
-    build.evtrace("record", "--", *MPIRUN, "-np", ranks, *words)
+    assert "next: evtrace messages" in build.evtrace("record", "--", *MPIRUN, "-np", ranks, *words).stderr
     logs = sorted(pathlib.Path().glob("*.evlog"))
     assert len(logs) == ranks
     return logs
@@ -44,7 +41,8 @@ def test_every_kind_of_call(build, job):
     answer = build.json("messages", *logs)
     ring = (8 * 40 + 3 + 2, 4 * (8 * 40 * 41 // 2 + 3 + 2 + 3))
     assert {(row["from"], row["to"]): (row["messages"], row["bytes"]) for row in answer["traffic"]} == {
-        **{(rank, (rank + 1) % 4): ring for rank in range(4)}, **{(rank, rank ^ 2): (2, 44) for rank in range(4)}}
+        **{(rank, (rank + 1) % 4): ring for rank in range(4)},
+        **{(rank, rank ^ 2): (2, 44) for rank in range(4)}}
     assert answer["metrics"]["messages.unmatched"] == 0
     assert answer["metrics"]["messages.collective_receives"] == 4 + 4 + 3 + 1 + 1 + 3 + 4 + 4
     events = build.events(*logs)
@@ -57,6 +55,14 @@ def test_every_kind_of_call(build, job):
     assert {kinds[kind] for kind in ("machine_begin", "machine_end", "process_begin", "process_end",
                                      "thread_assign")} == {4}
     assert sum(event["event"] == "span_begin" and event["name"] == "MPI_Scan" for event in events) == 4
+    build.evtrace("validate", *logs)
+
+
+def test_threads_that_share_a_rank(build, job):
+    logs = record(build, 2, job, "threads")
+    metrics = build.json("messages", *logs)["metrics"]
+    assert (metrics["messages.matched"], metrics["messages.unmatched"]) == (2 * 3 * 40, 0)
+    assert sum(event["event"] == "thread_assign" for event in build.events(*logs)) == 2 * 4
     build.evtrace("validate", *logs)
 
 

@@ -52,7 +52,7 @@ struct traffic {
     const struct pairing *pairing;
     size_t top;
     GHashTable *flows;
-    struct flow *recent[1024]; /* saves most lookups */
+    struct flow *recent[8192]; /* saves most lookups */
     struct machine *machines;  /* by process */
     struct histogram latencies;
     struct histogram late;

@@ -20,7 +20,7 @@ struct opening {
 
 struct gathering {
     struct clocks *clocks;
-    const evlog_reader *reader;
+    const uint64_t *shifts_ns; /* by process: what this pass adds to its own clock */
 };
 
 static struct opening read_opening(const char *path)
@@ -54,15 +54,15 @@ bool alignment_applies(const evlog_reader *reader, const GPtrArray *paths)
     return false;
 }
 
-static uint64_t own_ns(const evlog_reader *reader, const struct post *post)
+static uint64_t own_ns(const struct gathering *gathering, const struct post *post)
 {
-    return post->time_ns - evlog_process(reader, post->lane.process)->offset_ns;
+    return post->time_ns - gathering->shifts_ns[post->lane.process];
 }
 
 static void bound(const struct gathering *gathering, const struct post *send, const struct post *receive)
 {
-    clocks_add(gathering->clocks, send->lane.process, own_ns(gathering->reader, send), receive->lane.process,
-               own_ns(gathering->reader, receive));
+    clocks_add(gathering->clocks, send->lane.process, own_ns(gathering, send), receive->lane.process,
+               own_ns(gathering, receive));
 }
 
 static void on_pair(void *gathering, const struct route *route, const struct post *send,
@@ -83,10 +83,10 @@ static void on_collective(void *gathering, const GArray *sends, const GArray *re
 }
 
 /* A job's machines start together, so however wrong their clocks are, few messages then wait to be paired. */
-static void start_together(evlog_reader *reader)
+static void start_together(evlog_reader *reader, uint64_t *shifts_ns)
 {
     size_t count = evlog_process_count(reader);
-    g_autofree uint64_t *first_ns = g_new(uint64_t, count);
+    uint64_t *first_ns = g_new(uint64_t, count);
     uint64_t latest_ns = 0;
     for (size_t i = 0; i < count; i++) {
         const char *path = evlog_process(reader, i)->path;
@@ -94,8 +94,11 @@ static void start_together(evlog_reader *reader)
         first_ns[i] = shares_log ? first_ns[i - 1] : read_opening(path).first_ns;
         latest_ns = MAX(latest_ns, first_ns[i]);
     }
-    for (size_t i = 0; i < count; i++)
-        evlog_align(reader, i, latest_ns - first_ns[i], 0);
+    for (size_t i = 0; i < count; i++) {
+        shifts_ns[i] = latest_ns - first_ns[i];
+        evlog_align(reader, i, shifts_ns[i], 0);
+    }
+    g_free(first_ns);
 }
 
 /* False when messages cannot be paired for certain. */
@@ -107,8 +110,9 @@ static bool gather(struct clocks *clocks, const GPtrArray *paths, size_t process
         evlog_close(reader);
         return false;
     }
-    start_together(reader);
-    struct gathering gathering = { clocks, reader };
+    uint64_t *shifts_ns = g_new(uint64_t, processes);
+    start_together(reader, shifts_ns);
+    struct gathering gathering = { clocks, shifts_ns };
     struct pairing *pairing =
         pairing_create(reader, &(struct pairing_hooks){ on_pair, NULL, on_collective }, &gathering);
     struct prefetch *prefetch = prefetch_start(reader, false);
@@ -123,6 +127,7 @@ static bool gather(struct clocks *clocks, const GPtrArray *paths, size_t process
     }
     prefetch_stop(prefetch);
     pairing_destroy(pairing);
+    g_free(shifts_ns);
     evlog_close(reader);
     return is_sure;
 }
@@ -131,7 +136,7 @@ void alignment_apply(evlog_reader *reader, const GPtrArray *paths)
 {
     size_t count = evlog_process_count(reader);
     struct clocks *clocks = clocks_create(count);
-    g_autofree struct clock *fit = g_new0(struct clock, count);
+    struct clock *fit = g_new0(struct clock, count);
     for (size_t i = 0; i < count; i++)
         fit[i].offset_ns =
             (double)(int64_t)(evlog_process(reader, i)->offset_ns - evlog_process(reader, 0)->offset_ns);
@@ -148,4 +153,5 @@ void alignment_apply(evlog_reader *reader, const GPtrArray *paths)
                 units_ns((uint64_t)early_ns).text);
     }
     clocks_destroy(clocks);
+    g_free(fit);
 }

@@ -25,7 +25,9 @@ struct point {
 struct link {
     uint16_t from;
     uint16_t to;
-    GArray *hull;
+    struct point *hull;
+    guint size;
+    guint room;
     struct point tightest; /* under the present drifts */
     double least_ns;       /* its delay, offsets aside */
 };
@@ -62,30 +64,31 @@ static bool is_below(struct point left, struct point middle, struct point right)
 }
 
 /* Points come nearly in order. */
-static void hull_add(GArray *hull, struct point point)
+static void hull_add(struct link *link, struct point point)
 {
-    struct point *points = (struct point *)(void *)hull->data;
-    guint left = hull->len;
+    if (G_UNLIKELY(link->size == link->room)) {
+        link->room += link->room / 2 + 4;
+        link->hull = g_renew(struct point, link->hull, link->room);
+    }
+    struct point *points = link->hull;
+    guint left = link->size;
     while (left > 0 && points[left - 1].sent_ns > point.sent_ns)
         left--;
     guint right = left;
     if (left > 0 && points[left - 1].sent_ns == point.sent_ns) {
         if (points[--left].delay_ns <= point.delay_ns)
             return;
-    } else if (left > 0 && right < hull->len && !is_below(points[left - 1], point, points[right])) {
+    } else if (left > 0 && right < link->size && !is_below(points[left - 1], point, points[right])) {
         return;
     }
     while (left > 1 && !is_below(points[left - 2], points[left - 1], point))
         left--;
-    while (right + 1 < hull->len && !is_below(point, points[right], points[right + 1]))
+    while (right + 1 < link->size && !is_below(point, points[right], points[right + 1]))
         right++;
-    if (left == right) {
-        g_array_insert_val(hull, left, point);
-        return;
-    }
+    if (right < link->size)
+        memmove(&points[left + 1], &points[right], (link->size - right) * sizeof point);
     points[left] = point;
-    if (right > left + 1)
-        g_array_remove_range(hull, left + 1, right - left - 1);
+    link->size += left + 1 - right;
 }
 
 void clocks_add(struct clocks *clocks, uint16_t from, uint64_t sent_ns, uint16_t to, uint64_t received_ns)
@@ -95,11 +98,11 @@ void clocks_add(struct clocks *clocks, uint16_t from, uint64_t sent_ns, uint16_t
     if (!clocks->rows[from])
         clocks->rows[from] = g_new0(uint32_t, clocks->count);
     if (!clocks->rows[from][to]) {
-        struct link link = { from, to, g_array_new(false, false, sizeof(struct point)) };
+        struct link link = { from, to };
         g_array_append_val(clocks->links, link);
         clocks->rows[from][to] = clocks->links->len;
     }
-    hull_add(link_at(clocks, clocks->rows[from][to] - 1)->hull,
+    hull_add(link_at(clocks, clocks->rows[from][to] - 1),
              (struct point){ (double)sent_ns, (double)(int64_t)(received_ns - sent_ns) });
 }
 
@@ -109,8 +112,8 @@ static double measure(struct link *link, double from_drift, double to_drift)
     if (!link)
         return INFINITY;
     link->least_ns = INFINITY;
-    for (guint i = 0; i < link->hull->len; i++) {
-        struct point point = g_array_index(link->hull, struct point, i);
+    for (guint i = 0; i < link->size; i++) {
+        struct point point = link->hull[i];
         double ns = point.delay_ns * (1 + to_drift) + point.sent_ns * (to_drift - from_drift);
         if (ns < link->least_ns) {
             link->least_ns = ns;
@@ -209,7 +212,7 @@ static void offer_branches(const struct clocks *clocks, const struct clock *fit,
 
 static void fit_along_tree(const struct clocks *clocks, struct clock *fit)
 {
-    g_autofree struct branch *tree = g_new0(struct branch, clocks->count);
+    struct branch *tree = g_new0(struct branch, clocks->count);
     for (size_t i = 0; i < clocks->count; i++)
         tree[i].guess_ns = fit[i].offset_ns;
     for (size_t left = clocks->count; left > 0; left--) {
@@ -232,20 +235,23 @@ static void fit_along_tree(const struct clocks *clocks, struct clock *fit)
         tree[next].is_settled = true;
         offer_branches(clocks, fit, tree, next);
     }
+    g_free(tree);
 }
 
 /* A process on a cycle of `causes`, or -1. */
 static int find_cycle(const struct clocks *clocks, const struct link *const *causes)
 {
-    g_autofree size_t *walks = g_new0(size_t, clocks->count);
-    for (size_t start = 0; start < clocks->count; start++) {
+    size_t *walks = g_new0(size_t, clocks->count);
+    int found = -1;
+    for (size_t start = 0; start < clocks->count && found < 0; start++) {
         size_t at = start;
         for (; causes[at] && !walks[at]; at = causes[at]->from)
             walks[at] = start + 1;
         if (walks[at] == start + 1)
-            return (int)at;
+            found = (int)at;
     }
-    return -1;
+    g_free(walks);
+    return found;
 }
 
 /* Raises offsets until no message is more than `slack_ns` early, and returns -1; or else leaves them, and
@@ -258,7 +264,7 @@ static int raise_offsets(struct clocks *clocks, struct clock *fit, double slack_
     for (guint i = 0; i < clocks->links->len; i++) {
         struct link *link = link_at(clocks, i);
         measure(link, fit[link->from].drift, fit[link->to].drift);
-        clocks->work += link->hull->len;
+        clocks->work += link->size;
     }
     for (bool moved = true; moved;) {
         moved = false;
@@ -284,7 +290,7 @@ static int raise_offsets(struct clocks *clocks, struct clock *fit, double slack_
 static bool bend_drifts(const struct clocks *clocks, struct clock *fit, const struct link *const *causes,
                         size_t start)
 {
-    g_autofree double *slopes = g_new0(double, clocks->count);
+    double *slopes = g_new0(double, clocks->count);
     double lacking_ns = 0;
     size_t at = start;
     do {
@@ -298,12 +304,13 @@ static bool bend_drifts(const struct clocks *clocks, struct clock *fit, const st
     for (size_t i = 0; i < clocks->count; i++)
         square += slopes[i] * slopes[i];
     double step = square > 0 ? OVERSHOOT * lacking_ns / square : 0;
-    for (size_t i = 0; i < clocks->count; i++)
-        if (step == 0 || fabs(fit[i].drift + step * slopes[i]) > MAX_DRIFT)
-            return false;
-    for (size_t i = 0; i < clocks->count; i++)
+    bool is_within_reason = step > 0;
+    for (size_t i = 0; i < clocks->count; i++) {
         fit[i].drift += step * slopes[i];
-    return true;
+        is_within_reason &= fabs(fit[i].drift) <= MAX_DRIFT;
+    }
+    g_free(slopes);
+    return is_within_reason;
 }
 
 double clocks_solve(struct clocks *clocks, struct clock *fit)
@@ -312,24 +319,26 @@ double clocks_solve(struct clocks *clocks, struct clock *fit)
         return 0;
     fit_along_tree(clocks, fit);
     g_autofree struct clock *in_pairs = g_memdup2(fit, clocks->count * sizeof *fit);
-    g_autofree const struct link **causes = g_new(const struct link *, clocks->count);
+    const struct link **causes = g_new(const struct link *, clocks->count);
     int cycle = 0;
     while ((cycle = raise_offsets(clocks, fit, 0, causes)) >= 0 && clocks->work < WORK_BUDGET &&
            bend_drifts(clocks, fit, causes, (size_t)cycle))
         continue;
-    if (cycle < 0)
-        return 0;
-    memcpy(fit, in_pairs, clocks->count * sizeof *fit);
-    double slack_ns = MARGIN_NS;
-    while (raise_offsets(clocks, fit, slack_ns, causes) >= 0)
-        slack_ns *= 2;
+    double slack_ns = 0;
+    if (cycle >= 0) {
+        memcpy(fit, in_pairs, clocks->count * sizeof *fit);
+        slack_ns = MARGIN_NS;
+        while (raise_offsets(clocks, fit, slack_ns, causes) >= 0)
+            slack_ns *= 2;
+    }
+    g_free((void *)causes);
     return slack_ns;
 }
 
 void clocks_destroy(struct clocks *clocks)
 {
     for (guint i = 0; i < clocks->links->len; i++)
-        g_array_unref(link_at(clocks, i)->hull);
+        g_free(link_at(clocks, i)->hull);
     for (size_t i = 0; i < clocks->count; i++)
         g_free(clocks->rows[i]);
     g_array_unref(clocks->links);

@@ -1,7 +1,7 @@
 #include "model/pairing.h"
 
 enum {
-    FIRST_BUCKETS = 1024,
+    FIRST_BUCKETS = 2048,
     EDEN_CONNECT = 0x56
 };
 
@@ -47,6 +47,7 @@ struct pairing {
     struct machine *machines; /* by process */
     size_t unstated;
     GHashTable *processes; /* machine -> process + 1 */
+    bool is_logged[4096];  /* by machine, to save most lookups */
     bool is_partial;
     bool is_ambiguous;
     uint64_t claimed_twice;
@@ -77,7 +78,13 @@ static inline struct channel **bucket_of(const struct pairing *pairing, const st
     uint64_t hash = route->from * UINT64_C(0x9E3779B97F4A7C15) + route->to * UINT64_C(0xC2B2AE3D27D4EB4F) +
                     route->tag * UINT64_C(0xD6E8FEB86659FD93) + route->port * UINT64_C(0xA0761D6478BD642F) +
                     route->to_process * UINT64_C(0xE7037ED1A0B428DB);
-    return &pairing->buckets[(hash >> 32) & (pairing->bucket_count - 1)];
+    return &pairing->buckets[hash >> (64 - __builtin_ctzll(pairing->bucket_count))];
+}
+
+static inline bool is_same(const struct route *a, const struct route *b)
+{
+    return a->tag == b->tag && a->from == b->from && a->to == b->to && a->port == b->port &&
+           a->to_process == b->to_process && a->is_collective == b->is_collective;
 }
 
 static void grow(struct pairing *pairing)
@@ -98,10 +105,10 @@ static void grow(struct pairing *pairing)
 /* Returns the link to the route's channel, which is made if need be. */
 static inline struct channel **open_channel(struct pairing *pairing, const struct route *route)
 {
-    if (G_UNLIKELY(2 * pairing->channel_count > pairing->bucket_count))
+    if (G_UNLIKELY(8 * pairing->channel_count > pairing->bucket_count))
         grow(pairing);
     struct channel **link = bucket_of(pairing, route);
-    while (*link && memcmp(&(*link)->route, route, sizeof *route) != 0)
+    while (*link && !is_same(&(*link)->route, route))
         link = &(*link)->next;
     if (*link)
         return link;
@@ -181,7 +188,9 @@ static void reset_collective(struct channel *channel)
 {
     for (int side = 0; side < 2; side++) {
         channel->seen[side] = channel->due[side] = 0;
-        g_clear_pointer(&channel->posts[side], g_array_unref);
+        if (channel->posts[side])
+            g_array_unref(channel->posts[side]);
+        channel->posts[side] = NULL;
     }
 }
 
@@ -219,6 +228,8 @@ static void state_machine(struct pairing *pairing, uint16_t process, uint64_t nu
     machine->number = number;
     machine->is_stated = true;
     pairing->unstated--;
+    if (number < G_N_ELEMENTS(pairing->is_logged))
+        pairing->is_logged[number] = true;
     if (known < 0) {
         g_hash_table_insert(pairing->processes, GSIZE_TO_POINTER(number), GINT_TO_POINTER(process + 1));
         return;
@@ -229,6 +240,12 @@ static void state_machine(struct pairing *pairing, uint16_t process, uint64_t nu
         pairing->is_ambiguous = true;
         pairing->claimed_twice = number;
     }
+}
+
+static inline bool has_log(const struct pairing *pairing, uint64_t machine)
+{
+    return machine < G_N_ELEMENTS(pairing->is_logged) ? pairing->is_logged[machine]
+                                                      : pairing_process(pairing, machine) >= 0;
 }
 
 void pairing_feed(struct pairing *pairing, const evlog_event *event, struct post *post)
@@ -260,7 +277,7 @@ void pairing_feed(struct pairing *pairing, const evlog_event *event, struct post
     /* Eden logs the sending of these, but never their arrival. */
     if (own->is_eden && route.tag == EDEN_CONNECT)
         return;
-    if (pairing->unstated == 0 && pairing_process(pairing, fields->to_machine) < 0)
+    if (pairing->unstated == 0 && !has_log(pairing, fields->to_machine))
         give_up(pairing, &route, post);
     else
         pair(pairing, &route, post, post->is_send ? 0 : EVLOG_FIELDS(event, message_receive)->overtaken);
@@ -302,9 +319,6 @@ uint64_t pairing_machine(const struct pairing *pairing, size_t process)
 
 int pairing_process(const struct pairing *pairing, uint64_t machine)
 {
-    if (machine < evlog_process_count(pairing->reader) && pairing->machines[machine].is_stated &&
-        pairing->machines[machine].number == machine)
-        return (int)machine;
     return GPOINTER_TO_INT(g_hash_table_lookup(pairing->processes, GSIZE_TO_POINTER(machine))) - 1;
 }
 

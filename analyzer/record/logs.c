@@ -84,18 +84,20 @@ static char *shell_word(const char *path)
     return g_strconcat("'", joined, "'", NULL);
 }
 
-/* Calls can be switched on after the header is written, so the first events are looked at too. */
-static bool has_calls(const char *path)
+/* A class may be on by default, or switched on after the header is written, so the first events are looked at
+ * too. */
+static bool has_class(const char *path, enum evt_class wanted, enum evt_kind sign)
 {
     char error[EVLOG_ERROR_SIZE];
     bool is_ours = g_file_test(path, G_FILE_TEST_IS_REGULAR) && !logs_is_ghc(path);
     evlog_reader *reader = is_ours ? evlog_open(&path, 1, NULL, error) : NULL;
     if (!reader)
         return false;
-    bool found = evlog_process_count(reader) > 0 && evlog_process(reader, 0)->classes & EVT_CLASS_CALL;
+    bool found = evlog_process_count(reader) > 0 &&
+                 evlog_process(reader, 0)->classes & wanted & ~(uint64_t)EVT_CLASS_DEFAULT;
     const evlog_event *event = NULL;
     for (int seen = 0; !found && seen < 100 && (event = evlog_next(reader)); seen++)
-        found = event->kind == EVT_KIND_method_call;
+        found = event->kind == sign;
     evlog_close(reader);
     return found;
 }
@@ -129,13 +131,19 @@ void logs_announce(const GPtrArray *logs, bool was_killed)
         announce_parts(logs->pdata[i], words);
         g_string_append_printf(words, " %s", word);
     }
+    bool is_job = has_class(logs->pdata[0], EVT_CLASS_MSG, EVT_KIND_machine_begin);
     if (logs->len > LOGS_NAMED) {
         g_autofree char *folder = g_path_get_dirname(logs->pdata[logs->len - 1]);
         complain("and %u more logs, in %s", logs->len - LOGS_NAMED, folder);
+        /* Some of a job's logs would leave messages unmatched. */
+        g_autofree char *word = shell_word(folder);
+        if (is_job)
+            g_string_printf(words, " %s/*.evlog", word);
     }
     complain("next: evtrace %s%s",
-             has_calls(logs->pdata[0]) ? "profile"
-             : was_killed              ? "diagnose"
-                                       : "stats",
+             has_class(logs->pdata[0], EVT_CLASS_CALL, EVT_KIND_method_call) ? "profile"
+             : was_killed                                                    ? "diagnose"
+             : is_job                                                        ? "messages"
+                                                                             : "stats",
              words->str);
 }

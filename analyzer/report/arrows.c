@@ -87,7 +87,7 @@ static struct place place_of_post(const struct post *post)
 void arrows_write(struct json *json, const struct arrows *arrows)
 {
     guint count = arrows ? arrows->kept->len : 0;
-    g_autofree struct page_arrow *drawn = g_new(struct page_arrow, count);
+    struct page_arrow *drawn = g_new(struct page_arrow, count);
     g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
     for (guint i = 0; i < count; i++) {
         const struct message *message = &g_array_index(arrows->kept, struct kept, i).message;
@@ -99,4 +99,5 @@ void arrows_write(struct json *json, const struct arrows *arrows)
                                         message->send.time_ns, message->receive.time_ns, texts->pdata[i] };
     }
     page_arrows(json, drawn, count);
+    g_free(drawn);
 }

@@ -2,7 +2,7 @@
 import os
 import pathlib
 
-from harness import BUILD, EVTRACE, ROOT, Bench
+from harness import BUILD, EVTRACE, Bench
 
 MPIRUN = ["mpirun", "-np", "1", "--mca", "btl", "self,vader", "--mca", "oob_tcp_if_include", "lo",
           "--mca", "pml", "ob1", "--bind-to", "none", *(["--allow-run-as-root"] if os.geteuid() == 0 else [])]
@@ -10,8 +10,7 @@ EVENTS_PER_ROUND = 6
 
 
 def time_adapter(bench: Bench) -> None:
-    bench.output(["mpicc", "-O2", "-o", "job", ROOT / "tests" / "mpi" / "job.c"])
-    job = [*MPIRUN, "./job", "cost"]
+    job = [*MPIRUN, BUILD / "rts" / "adapters" / "mpi" / "job", "cost"]
     plain_ns, traced_ns = (min(float(bench.output(words)) for _ in range(3))
                            for words in (job, [EVTRACE, "record", "-o", "job.evlog", "--", *job]))
     bench.report("a rank's message to itself, untraced", plain_ns, "ns")
@@ -32,7 +31,7 @@ def time_reading(bench: Bench, ranks: int, rounds: int) -> None:
 
 
 def run(bench: Bench) -> None:
-    if bench.has("mpicc"):
+    if bench.has("mpirun"):
         time_adapter(bench)
     time_reading(bench, 4, 1_000_000)
     time_reading(bench, 256, 20_000)

@@ -1,11 +1,11 @@
 /* MPI programs for the adapter's tests: job SCENE. Each checks what MPI gives it. */
 #include <mpi.h>
+#include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#define CHECK(condition) ((condition) || MPI_Abort(MPI_COMM_WORLD, __LINE__ % 200 + 1))
+#define CHECK(condition) (void)((condition) || MPI_Abort(MPI_COMM_WORLD, __LINE__ % 200 + 1))
 #define WORLD MPI_COMM_WORLD
 
 enum {
@@ -64,6 +64,7 @@ static void persist(void)
     for (int i = 0; i < 4; i++) {
         if (i < 3)
             MPI_Startall(2, requests);
+        // NOLINTNEXTLINE(*MPI-Checker): it knows no persistent requests
         MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
     }
     MPI_Request_free(&requests[0]);
@@ -128,6 +129,26 @@ static void tour(void)
     CHECK(in[0][0] == rank * (rank + 1) / 2);
 }
 
+static void *talk(void *tag)
+{
+    for (int i = 0; i < MANY; i++) {
+        MPI_Request request;
+        MPI_Irecv(in[(size_t)tag], 1, MPI_INT, before, (int)(size_t)tag, WORLD, &request);
+        send_next(1, (int)(size_t)tag);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+    return NULL;
+}
+
+static void talk_in_threads(void)
+{
+    pthread_t threads[3];
+    for (size_t i = 0; i < 3; i++)
+        pthread_create(&threads[i], NULL, talk, (void *)i);
+    for (size_t i = 0; i < 3; i++)
+        pthread_join(threads[i], NULL);
+}
+
 static void lag(int by_collective)
 {
     for (int round = 0; round < 5; round++) {
@@ -153,7 +174,11 @@ static void time_messages(void)
 
 int main(int argc, char **argv)
 {
-    MPI_Init(&argc, &argv);
+    int level = 0;
+    if (strcmp(argv[1], "threads") == 0)
+        MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &level);
+    else
+        MPI_Init(&argc, &argv);
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_size(WORLD, &size);
     next = (rank + 1) % size;
@@ -161,6 +186,8 @@ int main(int argc, char **argv)
     out[0] = rank;
     if (strcmp(argv[1], "tour") == 0)
         tour();
+    else if (level == MPI_THREAD_MULTIPLE)
+        talk_in_threads();
     else if (strcmp(argv[1], "cost") == 0)
         time_messages();
     else

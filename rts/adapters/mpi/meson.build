@@ -11,4 +11,7 @@ if mpi.found() and get_option('b_sanitize') == 'none'
     install_dir: get_option('libdir') / 'evtrace' / 'mpi',
     install_rpath: '$ORIGIN/../..',
   )
+  if get_option('tests')
+    executable('job', meson.project_source_root() / 'tests/mpi/job.c', dependencies: [mpi, threads])
+  endif
 endif

@@ -6,6 +6,10 @@
 #include <stdio.h>
 #include <sys/queue.h>
 
+/* glibc's hook for thread_local destructors. Unlike a key's, they run while the thread has its capability. */
+extern int __cxa_thread_atexit_impl(void (*destructor)(void *), void *object, void *library);
+extern char __dso_handle __attribute__((visibility("hidden")));
+
 struct thread {
     LIST_ENTRY(thread) link;
     uint64_t id; /* 0 until it is announced */
@@ -15,7 +19,6 @@ struct thread {
 
 bool rank_is_traced;
 static uint64_t rank;
-static pthread_key_t exit_key;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, thread) threads;
 static uint64_t last_id;
@@ -29,6 +32,8 @@ static void label(evt_cap *cap, const struct thread *thread)
     EVT(cap, thread_label, .thread = thread->id, .label = evt_string(text));
 }
 
+static void retire(void *unused);
+
 static void announce(evt_cap *cap)
 {
     pthread_mutex_lock(&lock);
@@ -36,7 +41,7 @@ static void announce(evt_cap *cap)
     self.cap = evt_cap_number(cap);
     LIST_INSERT_HEAD(&threads, &self, link);
     pthread_mutex_unlock(&lock);
-    pthread_setspecific(exit_key, &self);
+    __cxa_thread_atexit_impl(retire, NULL, &__dso_handle);
     EVT(cap, thread_create, .thread = self.id);
     EVT(cap, thread_assign, .thread = self.id, .id = rank);
     label(cap, &self);
@@ -108,7 +113,7 @@ static void start(void)
     if (evt_classes() == 0)
         evt_start(NULL, NULL);
     const struct communicator *world = evt_classes() ? communicators_start() : NULL;
-    if (!world || pthread_key_create(&exit_key, retire) != 0)
+    if (!world)
         return;
     char version[MPI_MAX_LIBRARY_VERSION_STRING] = "";
     int size = 0;
