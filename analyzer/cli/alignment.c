@@ -27,7 +27,7 @@ static struct opening read_opening(const char *path)
 {
     char error[EVLOG_ERROR_SIZE];
     evlog_reader *reader = evlog_open(&path, 1, NULL, error);
-    g_autofree evlog_event *batch = g_malloc(EVLOG_MIN_BATCH);
+    void *batch = g_malloc(EVLOG_MIN_BATCH);
     size_t size = reader ? evlog_read(reader, batch, EVLOG_MIN_BATCH) : 0;
     struct opening opening = { false, 0 };
     EVLOG_FOREACH (event, batch, size) {
@@ -38,6 +38,7 @@ static struct opening read_opening(const char *path)
             break;
     }
     evlog_close(reader);
+    g_free(batch);
     return opening;
 }
 
