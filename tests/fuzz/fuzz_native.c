@@ -26,7 +26,8 @@ static size_t size_of(struct cursor bytes)
 static struct cursor take(struct cursor *in, size_t size)
 {
     size = MIN(size, size_of(*in));
-    return cursor_over(cursor_take(in, size), size);
+    in->at += size;
+    return cursor_over(in->at - size, size);
 }
 
 static void add_part(GByteArray *log, uint8_t kind, struct cursor head, struct cursor body)
@@ -63,7 +64,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     uint8_t preamble[FORMAT_PREAMBLE_SIZE];
     part_put_preamble(preamble);
     g_autoptr(GByteArray) log = g_byte_array_append(g_byte_array_new(), preamble, sizeof preamble);
-    g_autofree uint8_t *buffers = NULL;
+    uint8_t *buffers = NULL;
     size_t chunks = 0;
     while (in.at < in.end) {
         uint8_t kind = (uint8_t)cursor_le(&in, 1);
@@ -83,6 +84,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     fuzz_save("", log->data, log->len);
     fuzz_save(FORMAT_BUFFER_SUFFIX, buffers, BUFFER_HEADER_SIZE + chunks * EVT_CHUNK_SIZE);
+    g_free(buffers);
     fuzz_read(choice);
     return 0;
 }
