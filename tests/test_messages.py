@@ -114,6 +114,12 @@ def test_exact_figures_where_clocks_agree(build):
     assert "teller" in why["path"][0]["thread"] and why["path"][0]["time_ns"] == 60 * US
 
 
+def test_a_gate_on_unmatched_messages(build):
+    logs = machines(build, *WAITS)
+    build.evtrace("check", "-e", "messages.matched == 2", *logs)
+    build.evtrace("check", "-e", "messages.unmatched == 0", *logs, status=1)
+
+
 def test_the_report_has_an_arrow_for_each_message(build):
     page = build.evtrace("report", "-o", "-", *machines(build, *WAITS)).stdout
     arrows, _ = json.JSONDecoder().raw_decode(page[page.index('"arrows":') + len('"arrows":'):].lstrip())

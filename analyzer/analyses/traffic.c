@@ -325,27 +325,33 @@ static void release(void *state)
     top_release(&traffic->orphans);
 }
 
-static const struct analysis traffic_analysis = {
-    .name = "traffic",
-    .state_size = sizeof(struct traffic),
-    .metrics = metrics,
-    .finish = finish,
-    .release = release,
-};
-
 static guint hash_flow(const void *key)
 {
     return (guint)(*(const uint64_t *)key * UINT64_C(0x9E3779B97F4A7C15) >> 32);
 }
 
-const struct pairing *traffic_watch(struct model *model, size_t top)
+static void start(void *state, struct model *model, const void *options)
 {
-    struct traffic *traffic = model_watch(model, &traffic_analysis, NULL);
+    struct traffic *traffic = state;
+    size_t top = options ? *(const size_t *)options : 1;
     traffic->top = top;
     traffic->flows = g_hash_table_new_full(hash_flow, g_int64_equal, g_free, NULL);
     traffic->machines = g_new0(struct machine, model->processes->len);
     traffic->orphans = top_make(sizeof(struct orphan), top, NULL);
     traffic->pairing =
         messages_watch(model, &(struct message_hooks){ NULL, on_message, on_wait, on_unmatched }, traffic);
-    return traffic->pairing;
+}
+
+const struct analysis traffic_analysis = {
+    .name = "traffic",
+    .state_size = sizeof(struct traffic),
+    .metrics = metrics,
+    .start = start,
+    .finish = finish,
+    .release = release,
+};
+
+const struct pairing *traffic_watch(struct model *model, size_t top)
+{
+    return ((const struct traffic *)model_watch(model, &traffic_analysis, &top))->pairing;
 }

@@ -4,6 +4,8 @@
 
 #include "model/messages.h"
 
+extern const struct analysis traffic_analysis;
+
 /* Before any event. `top` limits each table, and is 0 for all rows. */
 const struct pairing *traffic_watch(struct model *model, size_t top);
 

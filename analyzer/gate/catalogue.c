@@ -4,6 +4,7 @@
 #include "analyses/spans.h"
 #include "analyses/stats.h"
 #include "analyses/threads.h"
+#include "analyses/traffic.h"
 #include "cli/command.h"
 
 #define ACTIVITY_METRICS(name, who) \
@@ -68,6 +69,7 @@ const struct metric *catalogue(void)
     end = add_all(end, limit, fairness_analysis.metrics, SUBJECT_RUN, &fairness_analysis);
     end = add_all(end, limit, occupancy_analysis.metrics, SUBJECT_RUN, &occupancy_analysis);
     end = add_all(end, limit, turns_analysis.metrics, SUBJECT_RUN, &turns_analysis);
+    end = add_all(end, limit, traffic_analysis.metrics, SUBJECT_RUN, &traffic_analysis);
     end = add_all(end, limit, label_metrics, SUBJECT_LABEL, &threads_analysis);
     add_all(end, limit, span_metrics, SUBJECT_SPAN, &spans_analysis);
     return metrics;

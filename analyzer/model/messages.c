@@ -101,8 +101,6 @@ static void on_interval(void *state, const struct model *model, const struct thr
                         const struct interval *interval)
 {
     struct messages *messages = state;
-    if (!messages->hooks.on_wait)
-        return;
     struct waiter *waiter = MODEL_DATA(struct waiter, thread, messages->waiter_at);
     const struct message *cause = waiter->stage == WAITER_SERVED ? &waiter->last_sent : NULL;
     waiter->stage = !cause && awaits_message(thread) ? WAITER_UNSERVED : WAITER_IDLE;
@@ -141,14 +139,21 @@ static const struct analysis pairing_analysis = {
 
 const struct pairing *messages_watch(struct model *model, const struct message_hooks *hooks, void *context)
 {
-    struct messages *messages = model_watch(model, &pairing_analysis, NULL);
+    /* Watching every wait is costly, and a single process waits for no other. */
+    static struct analysis without_waits;
+    without_waits = pairing_analysis;
+    without_waits.states = 0;
+    without_waits.on_interval = NULL;
+    bool has_waits = hooks->on_wait && model->processes->len > 1;
+    struct messages *messages = model_watch(model, has_waits ? &pairing_analysis : &without_waits, NULL);
     *messages = (struct messages){
         *hooks,
         context,
         model,
         pairing_create(model->reader, &(struct pairing_hooks){ on_pair, on_unmatched }, messages),
-        hooks->on_wait ? model_reserve_thread(model, sizeof(struct waiter)) : 0,
+        has_waits ? model_reserve_thread(model, sizeof(struct waiter)) : 0,
         g_new0(struct inbox, model->processes->len),
     };
+    messages->hooks.on_wait = has_waits ? hooks->on_wait : NULL;
     return messages->pairing;
 }
