@@ -166,3 +166,9 @@ def test_a_process_counts_only_while_it_lives(build):
     assert answer["metrics"]["sched.running_ns"] == 110 * US
     assert [cap["lifetime_ns"] for cap in answer["caps"]] == [10 * US, 100 * US]
     assert build.json("spans", short, long)["spans"][0]["total_ns"] == 5 * US
+
+
+def test_allocation_is_absent_from_a_window_without_a_sample(build):
+    log = build.assemble([at(10, "heap_allocated", bytes=100), at(50, "heap_allocated", bytes=300)])
+    assert "gc.allocated_bytes" not in build.metrics("--from", "20us", "--to", "40us", log)
+    assert build.metrics("--from", "20us", log)["gc.allocated_bytes"] == 200

@@ -1,6 +1,6 @@
 /* The collector's totals, overall and by generation. */
 #include "analyses/stats.h"
-#include "results/results.h"
+#include "results/units.h"
 
 static const struct metric_spec metrics[] = {
     { "gc.collections", UNIT_COUNT, WORSE_HIGHER, "collections", "Collections" },
@@ -131,6 +131,8 @@ static void report_generations(const struct gc *gc, struct results *out)
         { "pause_max_ns", "max", UNIT_NS },      { NULL },
     };
     struct table *table = results_table(out, "generations", NULL, columns);
+    uint64_t other_pauses = gc->pauses.count;
+    uint64_t other_ns = gc->pauses.total;
     for (uint64_t i = 0; i <= gc->oldest; i++) {
         const struct generation *generation = &gc->generations[i];
         const struct histogram *pauses = &generation->pauses;
@@ -138,7 +140,14 @@ static void report_generations(const struct gc *gc, struct results *out)
                   value_whole(generation->parallel), value_whole(generation->copied),
                   value_whole(pauses->total), value_whole(pauses->total / MAX(pauses->count, 1)),
                   value_whole(pauses->max));
+        other_pauses -= pauses->count;
+        other_ns -= pauses->total;
     }
+    if (other_pauses > 1)
+        results_note(out,
+                     "%s pauses, of %s in all, are steps of an incremental collector or have no statistics, "
+                     "and count under no generation.",
+                     units_count(other_pauses).text, units_ns(other_ns).text);
 }
 
 static void report_heap(const struct gc *gc, const struct model *model, struct results *out)
@@ -154,7 +163,8 @@ static void report_heap(const struct gc *gc, const struct model *model, struct r
     uint64_t elapsed_ns = stats_elapsed_ns(model);
     bool has_allocation = false;
     for (guint i = 0; i < model->processes->len; i++)
-        has_allocation |= ((const struct process *)model->processes->pdata[i])->last_allocated_ns > 0;
+        has_allocation |= ((const struct process *)model->processes->pdata[i])->last_allocated_ns >=
+                          MAX(model->begin_ns, 1);
     has_allocation &= !model->selection.threads;
     uint64_t rate = (uint64_t)MIN((double)model->totals.allocated * 1e9 / (double)MAX(elapsed_ns, 1), 1e18);
     results_metric(out, metrics, "gc.collections",

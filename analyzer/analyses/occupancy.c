@@ -109,9 +109,9 @@ static inline void review_lane(struct occupancy *occupancy, const struct lane *l
 static const struct lane *find_lane(const struct occupancy *occupancy, const struct process *process,
                                     unsigned flag)
 {
-    for (guint key = 1; key < process->lanes->len; key++)
-        if (process->lanes->pdata[key] && standing_of(occupancy, process->lanes->pdata[key])->flags & flag)
-            return process->lanes->pdata[key];
+    for (struct lane *lane = process->newest_lane; lane; lane = lane->older)
+        if (lane->cap != EVT_NO_CAP && standing_of(occupancy, lane)->flags & flag)
+            return lane;
     return NULL;
 }
 
@@ -155,10 +155,9 @@ static inline void look_for_record(struct occupancy *occupancy, const struct pro
 static void review_all(struct occupancy *occupancy, const struct process *process, bool is_last)
 {
     look_for_record(occupancy, process);
-    for (guint key = 1; key < process->lanes->len; key++)
-        if (process->lanes->pdata[key])
-            review_lane(occupancy, process->lanes->pdata[key],
-                        is_last ? 0 : flags_of(process->lanes->pdata[key]));
+    for (struct lane *lane = process->newest_lane; lane; lane = lane->older)
+        if (lane->cap != EVT_NO_CAP)
+            review_lane(occupancy, lane, is_last ? 0 : flags_of(lane));
     review_process(occupancy, process, is_last);
 }
 

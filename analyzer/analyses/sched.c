@@ -132,6 +132,9 @@ static void finish(void *state, const struct model *model, struct results *out)
     if (has_sched)
         report_threads(model, out);
     report_caps(model, has_sched, out);
+    if (model->selection.threads)
+        results_note(
+            out, "the capabilities' rows and the collections cover all threads, not only those selected.");
     if (has_sched)
         report_waits(&model->totals, out);
 }

@@ -22,7 +22,9 @@ static enum status run(struct request *request)
                 &(struct heap_options){ MIN(rows * BUCKETS_PER_ROW, 1 << 18), rows });
     model_watch(reading.model, &bands_analysis, &(struct bands_options){ 2, top });
     reading.needed_class = EVT_CLASS_GC;
-    reading.if_empty = "the log has no heap figures";
+    reading.if_empty = option_given(request, "from") || option_given(request, "to")
+                           ? "no heap figure was written in this window; runtimes write them as they collect"
+                           : "the log has no heap figures";
     return reading_answer(&reading);
 }
 

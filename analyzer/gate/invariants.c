@@ -232,9 +232,9 @@ static void check_pause_end(struct invariants *state, const struct model *model,
     if (process->phase != PHASE_PAUSED || lane != process->collection.leader)
         return;
     breaches_excuse(state->breaches, INVARIANT_PAUSE, process->index, NULL);
-    for (guint key = 1; key < process->lanes->len; key++)
-        if (process->lanes->pdata[key])
-            check_ran_in_pause(state, model, process->lanes->pdata[key]);
+    for (struct lane *other = process->newest_lane; other; other = other->older)
+        if (other->cap != EVT_NO_CAP)
+            check_ran_in_pause(state, model, other);
 }
 
 /* GHC pairs its collections, but repeats or omits the events of other phases. */

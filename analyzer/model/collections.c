@@ -47,9 +47,11 @@ static void find_last_to_stop(const struct model *model, struct process *process
 {
     struct collection *collection = &process->collection;
     uint64_t latest_ns = collection->request_ns;
-    for (guint key = 1; collection->requested && key < process->lanes->len; key++) {
-        const struct lane *lane = process->lanes->pdata[key];
-        if (!lane || lane == collection->leader || lane->last_stop_ns < latest_ns || !lane->last_thread)
+    for (const struct lane *lane = process->newest_lane; collection->requested && lane; lane = lane->older) {
+        /* Of those that stopped at one moment, the highest number counts, whichever the log named first. */
+        bool loses_tie = collection->last_lane && lane->last_stop_ns == latest_ns &&
+                         lane->cap < collection->last_lane->cap;
+        if (lane == collection->leader || lane->last_stop_ns < latest_ns || loses_tie || !lane->last_thread)
             continue;
         latest_ns = lane->last_stop_ns;
         collection->last_thread = lane->last_thread;

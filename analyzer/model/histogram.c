@@ -65,7 +65,11 @@ uint64_t histogram_percentile(const struct histogram *histogram, double share)
     if (rank >= histogram->count)
         return histogram->max;
     if (!histogram->buckets) {
-        qsort(histogram->values, histogram->count, sizeof(uint64_t), compare_values);
+        uint64_t in_order = 1;
+        while (in_order < histogram->count && histogram->values[in_order - 1] <= histogram->values[in_order])
+            in_order++;
+        if (in_order < histogram->count)
+            qsort(histogram->values, histogram->count, sizeof(uint64_t), compare_values);
         return histogram->values[rank - 1];
     }
     size_t bucket = 0;

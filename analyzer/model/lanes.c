@@ -69,9 +69,8 @@ static void forget(struct model *model, struct lane *lane)
 
 void lanes_forget(struct model *model, struct process *process)
 {
-    for (guint i = 0; i < process->lanes->len; i++)
-        if (process->lanes->pdata[i])
-            forget(model, process->lanes->pdata[i]);
+    for (struct lane *lane = process->newest_lane; lane; lane = lane->older)
+        forget(model, lane);
 }
 
 void lanes_lose(struct model *model, struct lane *lane, const evlog_event *gap)

@@ -99,8 +99,8 @@ struct lane {
     uint16_t cap;
     bool selected;
     bool shut_down;
-    const struct lane *older; /* the one that its process had before it, or NULL */
-    uint64_t last_thread;     /* the last to stop here */
+    struct lane *older;   /* the one that its process had before it, or NULL */
+    uint64_t last_thread; /* the last to stop here */
     uint64_t last_stop_ns;
     uint64_t allocated;      /* its latest running total */
     bool allocated_is_known; /* false when reading began mid-run, until the first total */
@@ -145,7 +145,7 @@ struct process {
     GPtrArray *lanes;   /* by cap + 1, which wraps EVT_NO_CAP to 0; with holes */
     uint64_t restating; /* the thread to which restated spans and calls belong, or 0 when they are stale */
     struct thread *restating_stand_in; /* in its place, after a restated status of thread 0 */
-    const struct lane *newest_lane;    /* to visit them all without the holes */
+    struct lane *newest_lane;          /* to visit them all without the holes */
     const struct name *runtime;
     enum {
         PHASE_NONE,

@@ -63,10 +63,8 @@ static void apply_end(struct model *model, struct thread *thread, const struct n
     if (end_named(model, thread, name))
         return;
     /* Without the scheduler's events, a span that moved is found on another lane. */
-    const GPtrArray *lanes = thread->lane->process->lanes;
-    for (guint key = 0; key < lanes->len; key++)
-        if (lanes->pdata[key] && (thread->id == 0 || lanes->pdata[key] == thread->lane) &&
-            end_named(model, ((struct lane *)lanes->pdata[key])->stand_in, name))
+    for (struct lane *lane = thread->lane->process->newest_lane; lane; lane = lane->older)
+        if ((thread->id == 0 || lane == thread->lane) && end_named(model, lane->stand_in, name))
             return;
     report(model, &(struct span){ .name = name,
                                   .thread = thread,

@@ -199,10 +199,9 @@ static void lose(const struct stacks *stacks, const struct model *model, const s
 
 static void apply_gap(const struct stacks *stacks, const struct model *model, const struct lane *lane)
 {
-    const GPtrArray *lanes = lane->process->lanes;
-    for (guint key = 0; key < lanes->len; key++)
-        if (lanes->pdata[key] && (lane->cap == EVT_NO_CAP || lanes->pdata[key] == lane))
-            lose(stacks, model, lanes->pdata[key]);
+    for (struct lane *other = lane->process->newest_lane; other; other = other->older)
+        if (lane->cap == EVT_NO_CAP || other == lane)
+            lose(stacks, model, other);
 }
 
 static void apply_other(struct stacks *stacks, const struct model *model, const evlog_event *event,

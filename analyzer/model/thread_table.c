@@ -4,13 +4,10 @@
  */
 #include "model/inside.h"
 
-#include <sys/mman.h>
-
 enum {
     FIRST_INDEX = 4096,
     FIRST_SLAB = 64, /* threads; each further slab has twice as many, up to the limit */
-    LARGEST_SLAB = 1 << 16,
-    HUGE_PAGE = 2 << 20
+    LARGEST_SLAB = 1 << 16
 };
 
 struct slab {
@@ -22,17 +19,6 @@ struct slab {
 static guint hash_id(gconstpointer id)
 {
     return (guint)(*(const uint64_t *)id ^ *(const uint64_t *)id >> 29);
-}
-
-/* A million threads are visited at random, and huge pages spare most of the address translations. */
-static void *allocate_large(size_t size)
-{
-    if (size < HUGE_PAGE)
-        return g_malloc0(size);
-    char *start = g_malloc0(size);
-    size_t skipped = -(uintptr_t)start % HUGE_PAGE;
-    madvise(start + skipped, (size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-    return start;
 }
 
 void thread_table_create(struct model *model)
@@ -52,8 +38,7 @@ static struct thread *take_place(struct model *model)
         model->slabs->len ? &g_array_index(model->slabs, struct slab, model->slabs->len - 1) : NULL;
     if (!slab || slab->used == slab->room) {
         size_t room = slab ? MIN(2 * slab->room, LARGEST_SLAB) : FIRST_SLAB;
-        g_array_append_vals(model->slabs,
-                            &(struct slab){ allocate_large(room * model->thread_size), room, 0 }, 1);
+        g_array_append_vals(model->slabs, &(struct slab){ g_malloc0(room * model->thread_size), room, 0 }, 1);
         slab = &g_array_index(model->slabs, struct slab, model->slabs->len - 1);
     }
     return MODEL_DATA(struct thread, slab->start, slab->used++ * model->thread_size);
@@ -98,7 +83,7 @@ struct thread *threads_fetch(struct model *model, uint64_t id, struct lane *lane
     if (g_hash_table_size(model->threads) > model->thread_index_mask / 2) {
         model->thread_index_mask = 4 * model->thread_index_mask + 3;
         g_free(model->thread_index);
-        model->thread_index = allocate_large((model->thread_index_mask + 1) * sizeof(struct thread *));
+        model->thread_index = g_malloc0((model->thread_index_mask + 1) * sizeof(struct thread *));
         thread_table_each(model, index_thread);
     }
     index_thread(model, thread);
