@@ -17,7 +17,25 @@ codec_sources = files(
   'words.c',
 )
 
-reader_sources = run_command('sh', '-c', 'cd "$0" && ls *.c | grep -vxE "(block|escape|family|header_pack|header_unpack|part|record|schema|symbols|text|words).c"', meson.current_source_dir(), check: true).stdout().split()
+reader_sources = files(
+  'ghc.c',
+  'ghc_header.c',
+  'ghc_stream.c',
+  'ghc_table.c',
+  'input.c',
+  'lines.c',
+  'lines_event.c',
+  'merge.c',
+  'native.c',
+  'native_family.c',
+  'native_seek.c',
+  'native_stream.c',
+  'native_tail.c',
+  'reader.c',
+  'table_pack.c',
+  'table_unpack.c',
+  'writer.c',
+)
 
 codec = static_library(
   'codec',

@@ -1,6 +1,6 @@
 subdir('trace')
-foreach part : ['runtime', 'examples', 'adapters/native', 'adapters/ruby', 'adapters/mpi']
-  if import('fs').exists(part / 'meson.build')
-    subdir(part)
-  endif
-endforeach
+subdir('runtime')
+subdir('examples')
+subdir('adapters/native')
+subdir('adapters/ruby')
+subdir('adapters/mpi')

@@ -1,17 +1,44 @@
 cmocka = dependency('cmocka')
 
-# Every C file in these folders is one program.
-foreach folder, needs : {
-  'unit': [cmocka, analyzer_inside, evtrace_dep],
-  'programs': [evtrace_dep, evlog_dep, math],
-  'bench': [evtrace_dep, evlog_dep, math],
+unit = [
+  'test_clock',
+  'test_histogram',
+  'test_hooks',
+  'test_significance',
+  'test_trail',
+]
+programs = [
+  'api_tour',
+  'damage',
+  'green_hooks',
+  'heartbeat',
+  'hook_storm',
+  'hook_tour',
+  'lifecycle',
+  'ranks',
+  'readback',
+  'runtime_mix',
+  'sequences',
+  'troubles',
+  'varied',
+  'vm_script',
+]
+bench = [
+  'hook_cost',
+  'record_cost',
+  'shapes',
+]
+
+foreach folder, group : {
+  'unit': [unit, [cmocka, analyzer_inside]],
+  'programs': [programs, [evlog_dep, math]],
+  'bench': [bench, [evlog_dep, math]],
 }
-  found = run_command('sh', '-c', 'ls "$0" | sed -n "s/\\.c$//p"', meson.current_source_dir() / folder, check: true)
-  foreach name : found.stdout().split()
-    executable(name, folder / name + '.c', dependencies: needs + get_variable('runtime_dep', []))
+  foreach name : group[0]
+    executable(name, folder / name + '.c', dependencies: group[1] + [evtrace_dep, runtime_dep])
   endforeach
 endforeach
 
-if get_option('fuzz') and import('fs').exists('fuzz/meson.build')
+if get_option('fuzz')
   subdir('fuzz')
 endif

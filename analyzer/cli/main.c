@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-/* The build lists the files of commands/ in COMMAND_LIST. */
+/* meson.build lists the commands. */
 #define COMMAND(name) extern const struct command name##_command;
 COMMAND_LIST
 #undef COMMAND

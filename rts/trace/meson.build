@@ -1,7 +1,42 @@
 trace_include = [format_include, include_directories('.')]
 trace_needs = eventlog_needs + threads
 
-trace_sources = run_command('sh', '-c', 'cd "$0" && ls *.c', meson.current_source_dir(), check: true).stdout().split()
+trace_sources = files(
+  'caps.c',
+  'checkers.c',
+  'clock.c',
+  'console.c',
+  'cutting.c',
+  'debug.c',
+  'dispatch.c',
+  'dumps.c',
+  'emission.c',
+  'emit.c',
+  'flags.c',
+  'flusher.c',
+  'gates.c',
+  'held.c',
+  'hooks.c',
+  'invocation.c',
+  'labels.c',
+  'lineage.c',
+  'logfile.c',
+  'names.c',
+  'opening.c',
+  'os.c',
+  'places.c',
+  'pool.c',
+  'probes.c',
+  'readers.c',
+  'recorder.c',
+  'restater.c',
+  'ring.c',
+  'rotation.c',
+  'sealer.c',
+  'session.c',
+  'tracepoints.c',
+  'writer.c',
+)
 
 has_probes = cc.has_header('sys/sdt.h', required: get_option('probes'))
 if has_probes
