@@ -197,7 +197,7 @@ static void check_stop(struct invariants *state, const struct model *model, cons
         return;
     }
     const struct thread *thread = model_find_thread(model, stop->thread);
-    const struct thread unknown = { .id = stop->thread };
+    const struct thread unknown = { .id = stop->thread, .lane = (struct lane *)lane };
     /* Tracing may have started while it ran. */
     bool is_first = !facts->has_scheduled && !is_trusted(state, thread);
     if (is_trusted(state, thread) || is_whole(state, lane->process))
