@@ -30,8 +30,9 @@ def time_calls(bench: Bench) -> None:
     theirs_s = bench.cost(["uftrace", "record", "-d", "uftrace.data", "./fib-profiled"], 3).cpu_s - plain_s
     bench.report("  uftrace", theirs_s / (2 * FIB_CALLS) * 1e9, "ns")
     bench.report("  as a share of uftrace's", ours_s / theirs_s, "x", at_most=0.25)
-    counts = [re.findall(r"([\d,]+) +fib$", bench.output(words), re.M)[0].replace(",", "")
-              for words in ([str(EVTRACE), "profile", "fib.evlog"], ["uftrace", "report", "-d", "uftrace.data"])]
+    reports = [bench.output([EVTRACE, "profile", "fib.evlog"]),
+               bench.output(["uftrace", "report", "-d", "uftrace.data"])]
+    counts = [re.findall(r"([\d,]+) +fib$", report, re.M)[0].replace(",", "") for report in reports]
     difference = abs(int(counts[0]) - int(counts[1]))
     bench.report("  difference from its count of calls", difference, "calls", at_most=0)
     for folder in bench.folder.glob("uftrace.data*"):
