@@ -147,7 +147,7 @@ static void check_run(struct invariants *state, const struct model *model, const
 {
     const struct thread *thread = model_find_thread(model, id);
     const struct process *process = lane->process;
-    const struct thread forgotten = { .id = id };
+    const struct thread forgotten = { .id = id, .lane = (struct lane *)lane };
     facts_of(state, lane)->has_scheduled = true;
     if (G_UNLIKELY(lane->thread) && lane->thread != thread && is_trusted(state, lane->thread))
         BREACH(state, model, ONE_THREAD, false, lane->thread,
