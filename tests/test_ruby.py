@@ -378,3 +378,18 @@ def test_the_gem_builds_and_installs(build, prefix, tmp_path):
     run("ruby", "-revtrace", "-e", "Evtrace.mark 'from the gem'",
         env={"GEM_PATH": str(tmp_path / "home"), "EVTRACE": "+trace-out=run.evlog"})
     assert "from the gem" in build.evtrace("show", "run.evlog").stdout
+
+
+def test_waits_are_not_running(build, ruby):
+    ruby.record(build, """
+        require "evtrace"
+        Evtrace.span("sleep") { sleep 0.05 }
+        Evtrace.span("select") { IO.select([], [], [], 0.05) }
+        lock = Mutex.new
+        Evtrace.span("condition") { lock.synchronize { ConditionVariable.new.wait(lock, 0.05) } }
+        """, CALLS)
+    answer = build.json("spans", "run.evlog")
+    assert [row["blocked_ns"] > 25e6 for row in answer["spans"]] == [True] * 3
+    for command in (["stats"], ["threads"], ["spans"], ["profile", "--measure", "cpu"]):
+        notes = build.json(*command, "run.evlog").get("notes", [])
+        assert any("does not report the GVL" in note for note in notes) == (ruby.version < (3, 2))

@@ -176,6 +176,21 @@ static void explain_absence(const struct reading *reading)
         results_note(reading->results, "%s.", reading->if_empty);
 }
 
+static void explain_running(const struct reading *reading)
+{
+    const struct model *model = reading->model;
+    for (guint i = 0; reading->shows_running && i < model->processes->len; i++) {
+        const struct name *runtime = ((const struct process *)model->processes->pdata[i])->runtime;
+        if (!runtime || !g_str_has_prefix(runtime->text.data, "Ruby 3.1."))
+            continue;
+        results_note(reading->results, "Ruby 3.1 does not report the GVL, so running time includes %s.",
+                     model->classes & EVT_CLASS_CALL
+                         ? "waits inside C methods that are not known to block, such as IO#read"
+                         : "sleep, I/O and other waits; +trace=default,call or Ruby 3.2 tells them apart");
+        return;
+    }
+}
+
 bool reading_run(struct reading *reading)
 {
     feed(reading);
@@ -183,6 +198,7 @@ bool reading_run(struct reading *reading)
     model_finish(reading->model, reading->outcome.end_ns, reading->results);
     keep_problems_in_window(reading);
     explain_absence(reading);
+    explain_running(reading);
     if (evlog_entry(reading->reader) == EVLOG_AT_CHECKPOINT && (reading->model->classes & EVT_CLASS_SCHED))
         results_note(reading->results,
                      "this log does not restate thread states, so a thread with no event in the "

@@ -23,6 +23,7 @@ struct reading {
     /* Optional notes: when the log lacks this class, and otherwise when no table has a row. */
     uint32_t needed_class;
     const char *if_empty;
+    bool shows_running; /* adds a note when the runtime cannot tell running from waiting */
     bool follows;
     bool is_repeat;      /* an earlier reading has listed the logs' problems */
     bool hides_progress; /* for a command that prints as it reads */

@@ -10,6 +10,7 @@ static enum status run(struct request *request)
     if (!option_choice(request, "sort", &sort) || !option_count(request, "top", &top) ||
         !option_count(request, "slowest", &slowest) || !reading_open(&reading, request))
         return STATUS_USAGE;
+    reading.shows_running = true;
     const char *name = option_text(request, "name");
     model_watch(reading.model, &spans_analysis,
                 &(struct spans_options){ name, option_text(request, "sort"), top, slowest });

@@ -24,6 +24,7 @@ static enum status run(struct request *request)
     struct reading reading;
     if (!reading_open(&reading, request))
         return STATUS_USAGE;
+    reading.shows_running = true;
     model_watch(reading.model, &last_moments_analysis, NULL);
     stats_watch(reading.model);
     diagnosis_watch_for_top(reading.model);

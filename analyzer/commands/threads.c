@@ -9,6 +9,7 @@ static enum status run(struct request *request)
     if (!option_choice(request, "sort", &sort) || !option_count(request, "top", &top) ||
         !reading_open(&reading, request))
         return STATUS_USAGE;
+    reading.shows_running = true;
     model_watch(reading.model, &threads_analysis,
                 &(struct threads_options){ (enum threads_sort)sort, top, top });
     reading.needed_class = EVT_CLASS_SCHED;

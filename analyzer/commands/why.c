@@ -33,6 +33,7 @@ static enum status run(struct request *request)
     struct reading reading;
     if (!parse(request, &options) || !reading_open(&reading, request))
         return STATUS_USAGE;
+    reading.shows_running = true;
     reading.needed_class = EVT_CLASS_SCHED;
     const struct why *why = why_watch(reading.model, &options);
     if (reading_run(&reading) && why_failure(why)) {

@@ -84,6 +84,8 @@ void threads_announce(void);
 /* The caller must hold the GVL. NULL for a thread that cannot be followed. */
 struct thread *threads_self(void);
 evt_cap *threads_cap(void);
+/* Stops the caller's thread until its next event. */
+void threads_wait(struct thread *thread);
 void threads_label(VALUE thread, VALUE name);
 void threads_mark(void);
 
@@ -98,7 +100,11 @@ void calls_restate(evt_cap *cap, const struct thread *thread);
 /* names.c. None of these makes a Ruby object, so all may be used in an allocation's hook. */
 
 void names_init(void);
-evt_symbol names_of_call(rb_trace_arg_t *event, rb_event_flag_t kind);
+struct callee {
+    evt_symbol symbol;
+    bool waits; /* it is known to give up the GVL, and this Ruby will not report that */
+};
+struct callee names_of_call(rb_trace_arg_t *event, rb_event_flag_t kind);
 evt_symbol names_of_position(rb_trace_arg_t *event);
 evt_symbol names_of_class(VALUE klass);
 /* These two keep nothing alive. */

@@ -121,11 +121,13 @@ static void on_call(VALUE data, rb_trace_arg_t *event)
         pop_below(thread->cap, stack, live_from);
     if (stack->depth == stack->room && !grow(stack))
         return;
-    evt_symbol symbol = names_of_call(event, head->kind);
-    stack->frames[stack->depth] = (struct frame){ head->frame, symbol, head->kind };
+    struct callee callee = names_of_call(event, head->kind);
+    stack->frames[stack->depth] = (struct frame){ head->frame, callee.symbol, head->kind };
     /* Pairs with the acquire in calls_restate(). */
     __atomic_store_n(&stack->depth, stack->depth + 1, __ATOMIC_RELEASE);
-    emit(thread->cap, head->kind, symbol);
+    emit(thread->cap, head->kind, callee.symbol);
+    if (!HAS_GVL_HOOKS && __builtin_expect(callee.waits, 0))
+        threads_wait(thread);
 }
 
 static void on_return(VALUE data, rb_trace_arg_t *event)

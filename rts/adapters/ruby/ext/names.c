@@ -21,6 +21,7 @@ struct entry {
     uint32_t line;
     uint32_t role;
     evt_symbol symbol;
+    bool waits;
 };
 
 static struct entry first_entries[FIRST_SLOTS];
@@ -141,6 +142,14 @@ static void append_module(char text[NAME_SIZE], VALUE module)
     append_literal(text, is_instance ? ">" : "");
 }
 
+static void append_method(char text[NAME_SIZE], VALUE klass, VALUE method)
+{
+    if (is_module(klass))
+        append_module(text, klass);
+    append_literal(text, is_singleton(klass) ? "." : "#");
+    append_string(text, rb_sym2str(method));
+}
+
 evt_symbol names_of_class_once(VALUE klass)
 {
     char name[NAME_SIZE] = "";
@@ -177,31 +186,49 @@ static evt_symbol intern(rb_trace_arg_t *event, rb_event_flag_t role)
     if (role == RUBY_EVENT_CLASS)
         return evt_intern(owner, NULL, file, line);
     if (RB_SYMBOL_P(method)) {
-        append_literal(name, owner);
-        append_literal(name, is_singleton(klass) ? "." : "#");
-        append_string(name, rb_sym2str(method));
+        append_method(name, klass, method);
     } else {
         snprintf(name, sizeof name, "%.400s:%u", strrchr(file, '/') ? strrchr(file, '/') + 1 : file, line);
     }
     return evt_intern(name, RB_SYMBOL_P(method) ? owner : NULL, file, line);
 }
 
-static __attribute__((noinline)) evt_symbol name_call_slowly(rb_trace_arg_t *event, rb_event_flag_t kind)
+/* ConditionVariable#wait goes through Mutex#sleep. */
+static bool is_wait(VALUE klass, VALUE method)
+{
+    static const char waits[] =
+        " Kernel#sleep Kernel.sleep Kernel#select Kernel.select Kernel#system Kernel.system Kernel#` Kernel.`"
+        " Thread#join Thread#value Thread.stop Thread::Mutex#sleep Thread::Queue#pop Thread::SizedQueue#pop"
+        " IO.select IO#wait IO#wait_readable IO#wait_writable IO#readpartial TCPServer#accept "
+        "UNIXServer#accept"
+        " Process.wait Process.wait2 Process.waitpid Process.waitpid2 Process.waitall ";
+    if (!is_module(klass) || !RB_SYMBOL_P(method))
+        return false;
+    char name[NAME_SIZE] = " ";
+    append_method(name, klass, method);
+    append_literal(name, " ");
+    return strstr(waits, name) != NULL;
+}
+
+static __attribute__((noinline)) struct callee name_call_slowly(rb_trace_arg_t *event, rb_event_flag_t kind)
 {
     if (kind == RUBY_EVENT_CLASS)
-        return intern(event, kind);
+        return (struct callee){ intern(event, kind), false };
     struct entry key = { rb_tracearg_defined_class(event), rb_tracearg_method_id(event), 0, kind };
     if (NIL_P(key.method_or_path))
         key = (struct entry){ Qnil, rb_tracearg_path(event), line_of(event), kind };
     const struct entry *entry = slot_for(key);
-    return entry->role ? entry->symbol : remember(key, adapter_owns(key.klass) ? 0 : intern(event, kind));
+    if (entry->role)
+        return (struct callee){ entry->symbol, entry->waits };
+    key.waits = !HAS_GVL_HOOKS && kind == RUBY_EVENT_C_CALL && is_wait(key.klass, key.method_or_path);
+    return (struct callee){ remember(key, adapter_owns(key.klass) ? 0 : intern(event, kind)), key.waits };
 }
 
-evt_symbol names_of_call(rb_trace_arg_t *event, rb_event_flag_t kind)
+struct callee names_of_call(rb_trace_arg_t *event, rb_event_flag_t kind)
 {
     VALUE klass = rb_tracearg_defined_class(event);
     const struct entry *entry = find(klass, rb_tracearg_method_id(event), 0, kind);
-    return entry->role ? entry->symbol : name_call_slowly(event, kind);
+    return entry->role ? (struct callee){ entry->symbol, entry->waits } : name_call_slowly(event, kind);
 }
 
 evt_symbol names_of_position_once(rb_trace_arg_t *event)

@@ -162,6 +162,13 @@ struct thread *threads_self(void)
     return __builtin_expect(thread && thread->value == value && thread->cap, 1) ? thread : take_over(value);
 }
 
+void threads_wait(struct thread *thread)
+{
+    pthread_mutex_lock(&threads_lock);
+    stop(thread, EVT_STOP_BLOCKED);
+    pthread_mutex_unlock(&threads_lock);
+}
+
 evt_cap *threads_cap(void)
 {
     struct thread *thread = threads_self();
