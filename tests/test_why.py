@@ -145,3 +145,28 @@ def test_parts_agree_with_the_threads_table(build, seed):
             own = {part["part"]: part["time_ns"] for part in answer["parts"]}
             for activity in ("running", "gc", "foreign"):
                 assert own.get(activity, 0) == row.get(f"{activity}_ns", 0)
+
+
+def test_an_unexplained_wait_is_unavoidable(build):
+    log = story(build, "0 0 run 1; 10 0 stop 1 blocked; 90 0 wakeup 1 on=0; 90 0 run 1; 100 0 stop 1 finished")
+    assert build.json("why", log)["shortest_ns"] == 100 * US
+
+
+def test_a_span_that_is_open_at_the_end(build):
+    events = """0 0 run 1; 0 1 run 2; 1 0 span_begin name=request; 2 1 span_begin name=request
+        7 1 span_end name=request; 501 1 stop 2 finished"""
+    killed = story(build, events, abrupt=True)
+    answer = build.json("why", "--span", "request", killed, status=3)
+    assert (answer["thread_id"], answer["cut"], answer["duration_ns"]) == (1, True, 500 * US)
+    assert [row.get("state") for row in build.json("spans", killed, status=3)["slowest"]] == ["unfinished", None]
+    whole = story(build, events)
+    answer = build.json("why", "--span", "request", whole)
+    assert answer["thread_id"] == 2 and "at least 500 us" in answer["notes"][0]
+    assert len(build.json("spans", whole)["slowest"]) == 1
+
+
+def test_jobs_without_a_creator_wait_for_the_one_before(build):
+    answer = build.json("why", story(build, """0 - create 1; 0 - create 2; 0 - create 3; 0 0 run 1; 0 1 run 2
+        40 0 stop 1 finished; 40 0 run 3; 60 1 stop 2 finished; 100 0 stop 3 finished"""))
+    assert path(answer) == {("thread 1", None, "running"): 40, ("thread 3", None, "running"): 60}
+    assert "3 threads have no creator" in answer["notes"][0]

@@ -31,6 +31,12 @@ bool last_moments_are_due(const struct model *model)
     return false;
 }
 
+bool last_moments_include(const struct model *model, const struct span *span)
+{
+    return span->cut_end && !span->crosses_loss && span->thread->state != EVT_THREAD_FINISHED &&
+           model->reached_log_end && last_moments_are_due(model);
+}
+
 static void add_caps(const struct model *model, struct table *table)
 {
     static const char *const states[LANE_LIMIT] = { "idle", "running", "collecting", "off", "unknown" };

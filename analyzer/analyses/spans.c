@@ -1,5 +1,6 @@
 #include "analyses/spans.h"
 
+#include "analyses/stats.h"
 #include "analyses/values.h"
 #include "model/top.h"
 #include "results/units.h"
@@ -61,7 +62,6 @@ static struct group *group_of(struct spans *spans, const struct name *name)
 
 static void on_span(void *state, const struct model *model, const struct span *span)
 {
-    (void)model;
     struct spans *spans = state;
     struct group *group = group_of(spans, span->name);
     uint64_t wall_ns = span->end_ns - span->begin_ns;
@@ -73,9 +73,10 @@ static void on_span(void *state, const struct model *model, const struct span *s
     group->total_ns += wall_ns;
     for (int activity = 0; activity < ACTIVITY_LIMIT; activity++)
         group->activity_ns[activity] += span->activity_ns[activity];
-    if (span->cut_begin || span->cut_end || span->never_began)
+    if (!span->cut_begin && !span->cut_end && !span->never_began)
+        histogram_add(&group->whole, wall_ns);
+    else if (!last_moments_include(model, span))
         return;
-    histogram_add(&group->whole, wall_ns);
     if (spans->options.slowest > 0 && top_wants(&spans->slowest, wall_ns))
         top_add(&spans->slowest, &(struct instance){ wall_ns, *span, span->thread->id, span->thread->label,
                                                      span->thread->lane->process });
@@ -139,10 +140,15 @@ static void report_groups(const struct spans *spans, struct results *out)
 static void finish(void *state, const struct model *model, struct results *out)
 {
     static const struct column columns[] = {
-        { "name", "span", UNIT_TEXT },      { "wall_ns", "took", UNIT_NS },
-        { "begin_ns", "began", UNIT_TIME }, { "process", "process", UNIT_ID },
-        { "thread", "thread", UNIT_ID },    ACTIVITY_COLUMNS,
-        { "label", "label", UNIT_TEXT },    { NULL },
+        { "name", "span", UNIT_TEXT },
+        { "wall_ns", "took", UNIT_NS },
+        { "begin_ns", "began", UNIT_TIME },
+        { "process", "process", UNIT_ID },
+        { "thread", "thread", UNIT_ID },
+        ACTIVITY_COLUMNS,
+        { "label", "label", UNIT_TEXT },
+        { "state", "state", UNIT_TEXT },
+        { NULL },
     };
     struct spans *spans = state;
     report_groups(spans, out);
@@ -153,7 +159,7 @@ static void finish(void *state, const struct model *model, struct results *out)
         TABLE_ADD(table, value_name(instance->span.name), value_whole(instance->wall_ns),
                   value_whole(instance->span.begin_ns), value_process(model, instance->process),
                   value_thread(model, instance->thread), ACTIVITY_CELLS(instance->span.activity_ns),
-                  value_name(instance->label));
+                  value_name(instance->label), value_string(instance->span.cut_end ? "unfinished" : NULL));
     }
 }
 

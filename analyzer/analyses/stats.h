@@ -19,6 +19,8 @@ void stats_watch(struct model *model);
 
 /* Whether the run ended abruptly, or its log is cut short, within the window. From on_end. */
 bool last_moments_are_due(const struct model *model);
+/* Whether the span was still open at such an end, which makes it a suspect. */
+bool last_moments_include(const struct model *model, const struct span *span);
 
 /* The length of the window. A whole GHC run ends where its runtime stops its own clock. At finish. */
 uint64_t stats_elapsed_ns(const struct model *model);

@@ -262,6 +262,12 @@ void explain(const struct model *model, const struct trail *trail, const struct 
     results_fact(out, (struct column){ "crossings", NULL, UNIT_COUNT }, value_whole(path.crossings));
     if (delay->is_run)
         tell_limits(&telling, trail_deepest(trail));
+    if (delay->is_run && trail_submitted(trail) > model->processes->len)
+        results_note(
+            out,
+            "%s threads have no creator, so the log does not say what they depend on. The limits take them "
+            "as independent, and the path goes from each to the one that had its capability before it.",
+            units_count(trail_submitted(trail)).text);
     tell_parts(&telling, &path);
     tell_waits(&telling, &waits);
     tell_path(&telling, &spent);

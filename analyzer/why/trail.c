@@ -5,6 +5,7 @@ struct walker {
     const struct name *label_seen;
     uint8_t serves;       /* the enum evt_stop_reason that it handles for the runtime, or 0 */
     bool awaited_message; /* in its latest wait, and none has arrived since */
+    bool is_submitted;    /* created outside any capability, and yet to run */
     uint64_t waited_from_ns;
 };
 
@@ -20,6 +21,7 @@ struct trail {
     struct spool *records;
     struct spool *labels;
     struct depth deepest;
+    uint64_t submitted;
 };
 
 static struct walker *walker_of(const struct trail *trail, const struct thread *thread)
@@ -135,15 +137,34 @@ static void end_wait(struct trail *trail, const struct model *model, const struc
         record->extra[TRAIL_CAUSE_DOING] =
             (cause->state == EVT_THREAD_FINISHED ? DOING_RUNNABLE : doing_of(cause)) ^ DOING_RUNNING;
         walker->depth = deeper(walker->depth, depth_now(trail, model, cause));
-    } else if (is_blocked && (service || is_outside(thread->reason))) {
+    } else if (is_blocked && (service || is_outside(thread->reason) || thread->reason == EVT_STOP_BLOCKED)) {
+        /* A wait with neither a reason nor a waker may be a sleep, so nothing is known to shorten it. */
         record->tag = service ? (uint8_t)(DOING_WAIT + service) : record->tag;
         /* A background thread that is still asleep at the end has delayed nothing. */
         walker->depth.elapsed_ns +=
             interval->next != thread->state ? interval->end_ns - interval->begin_ns : 0;
     }
+    if (G_UNLIKELY(!cause && !is_blocked) && model->event && model->event->kind == EVT_KIND_thread_create) {
+        walker->is_submitted = model_lane_of(model, model->event)->cap == EVT_NO_CAP;
+        trail->submitted += walker->is_submitted;
+    }
     record->extra[TRAIL_OBJECT] = is_blocked ? thread->object : 0;
     walker->awaited_message = is_blocked && thread->reason == EVT_STOP_MESSAGE;
     walker->waited_from_ns = interval->begin_ns;
+}
+
+/* A job with no creator to go back to was waiting for whichever had its capability before it. */
+static void end_first_wait(struct trail *trail, const struct model *model, const struct thread *thread,
+                           const struct interval *interval, struct spooled *record)
+{
+    if (interval->next != EVT_THREAD_RUNNING || !model->event)
+        return;
+    walker_of(trail, thread)->is_submitted = false;
+    const struct lane *lane = model_lane_of(model, model->event);
+    if (lane->last_stop_ns > interval->begin_ns && lane->last_thread != thread->id) {
+        record->extra[TRAIL_CAUSE] = lane->last_thread;
+        record->extra[TRAIL_CAUSE_DOING] = DOING_RUNNABLE ^ DOING_RUNNING;
+    }
 }
 
 static void on_interval(void *state, const struct model *model, const struct thread *thread,
@@ -160,6 +181,8 @@ static void on_interval(void *state, const struct model *model, const struct thr
         depth->elapsed_ns += interval->end_ns - interval->begin_ns;
     } else if (thread->state == EVT_THREAD_RUNNABLE) {
         depth->elapsed_ns += interval->gc_ns;
+        if (G_UNLIKELY(walker_of(trail, thread)->is_submitted))
+            end_first_wait(trail, model, thread, interval, &record);
     } else {
         end_wait(trail, model, thread, interval, &record);
     }
@@ -278,4 +301,9 @@ struct spool *trail_labels(const struct trail *trail)
 struct depth trail_deepest(const struct trail *trail)
 {
     return trail->deepest;
+}
+
+uint64_t trail_submitted(const struct trail *trail)
+{
+    return trail->submitted;
 }

@@ -66,5 +66,7 @@ struct spool *trail_records(const struct trail *trail);
 /* One record for each labelled thread, with the label where a span would be. */
 struct spool *trail_labels(const struct trail *trail);
 struct depth trail_deepest(const struct trail *trail);
+/* How many threads were created outside any capability, and so have no creator. */
+uint64_t trail_submitted(const struct trail *trail);
 
 #endif

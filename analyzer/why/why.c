@@ -1,5 +1,6 @@
 #include "why/why.h"
 
+#include "analyses/stats.h"
 #include "results/units.h"
 #include "why/crossings.h"
 #include "why/explain.h"
@@ -31,11 +32,10 @@ static void offer(struct top *candidates, const struct thread *thread, struct de
 
 static void on_span(void *state, const struct model *model, const struct span *span)
 {
-    (void)model;
     struct why *why = state;
     bool is_cut = span->cut_begin || span->cut_end || span->crosses_loss;
     if (span->name == why->span && !span->never_began)
-        offer(is_cut ? &why->cut : &why->whole, span->thread,
+        offer(is_cut && !last_moments_include(model, span) ? &why->cut : &why->whole, span->thread,
               (struct delay){ span->end_ns - span->begin_ns, span->begin_ns, .span = span->name,
                               .is_cut = is_cut });
 }
@@ -73,6 +73,15 @@ static char *describe_absence(const struct why *why, uint64_t count)
     return g_strdup("no such thread lives in this window; 'evtrace threads' lists them");
 }
 
+static void note_longer_cut(struct why *why, const struct delay *chosen, struct results *out)
+{
+    top_settle(&why->cut);
+    const struct delay *cut = why->cut.seen > 0 ? &g_array_index(why->cut.items, struct delay, 0) : NULL;
+    if (cut && cut->length_ns > chosen->length_ns)
+        results_note(out, "an instance that the log or the window cuts took longer: at least %s from %s.",
+                     units_ns(cut->length_ns).text, units_moment(cut->begin_ns).text);
+}
+
 static void finish(void *state, const struct model *model, struct results *out)
 {
     struct why *why = state;
@@ -88,6 +97,8 @@ static void finish(void *state, const struct model *model, struct results *out)
         question.delay = &g_array_index(candidates->items, struct delay, question.rank - 1);
     }
     explain(model, why->trail, &question, out);
+    if (candidates == &why->whole)
+        note_longer_cut(why, question.delay, out);
     const char *error = spool_error(trail_records(why->trail));
     why->failure = g_strdup(error ? error : spool_error(trail_labels(why->trail)));
 }
