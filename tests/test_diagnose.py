@@ -269,3 +269,19 @@ def test_any_events_give_sound_findings_and_paths(build, seed):
         losses = [finding["lost_ns"] for finding in answer["findings"] if finding["kind"] != "deadlock"]
         assert losses == sorted(losses, reverse=True)
         assert all(0 <= finding["lost_ns"] <= answer["elapsed_ns"] for finding in answer["findings"])
+
+
+def test_equal_labels_are_merged_wherever_they_stand(build):
+    labels = "".join(f"0 0 label {thread} label={'odd' if thread % 2 else 'even'}\n" for thread in range(1, 5))
+    text = build.evtrace("diagnose", story(build, labels + turns([1, 2, 3, 4] * 100), origin="ghc")).stdout
+    assert "odd (2 of that name)" in text and "even (2 of that name)" in text
+
+
+@needs_corpus
+def test_the_stopped_share_agrees_with_its_evidence(build):
+    log = corpus("bigheap-nonmoving")
+    finding, = [each for each in findings(build, log) if each["kind"] == "gc-bound"]
+    stopped_ns = finding["evidence"]["paused_ns"] + finding["evidence"]["stopping_ns"]
+    said = float(finding["sentence"].split("%")[0].split()[-1]) / 100
+    assert said == pytest.approx(stopped_ns / build.metrics(log)["time.elapsed_ns"], rel=0.05)
+    assert "without what a busy machine added" in finding["sentence"]

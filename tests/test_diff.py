@@ -185,3 +185,10 @@ def test_a_saved_golden_log_matches_its_source_and_holds_no_arguments(build):
     build.evtrace("diff", "--exact", "--save", "golden.jsonl", HEALTHY)
     assert "program_args" not in pathlib.Path("golden.jsonl").read_text()
     build.evtrace("diff", "--exact", "golden.jsonl", HEALTHY)
+
+
+def test_an_unproven_gain_is_not_called_no_change(build):
+    faster = dict.fromkeys(SLOWER, 0.55)
+    answer = diff(build, [made_up("base", runs=1)], [made_up("new", faster, 1)], status=0)
+    assert answer["summary"].startswith("No confirmed change")
+    assert {row["metric"]: row["verdict"] for row in answer["changes"]}["time.elapsed_ns"] == "unconfirmed"

@@ -104,6 +104,7 @@ static void add_row(struct viewer *viewer, struct table *table, struct row row)
     bool gc = parts && (in_full ? sampled || viewer->classes & EVT_CLASS_GC : whole->gc_ns > 0);
     bool objects = in_full ? viewer->classes & EVT_CLASS_ALLOC : whole->objects > 0;
     bool all_objects = objects && (in_full || !is_timed);
+    bool bytes = all_objects && (in_full || whole->bytes > 0);
     bool totals = !row.is_line;
     enum measure clock = viewer->measure == MEASURE_CPU ? MEASURE_CPU : MEASURE_WALL;
     uint64_t self_ns = costs_measure(self, clock);
@@ -118,8 +119,7 @@ static void add_row(struct viewer *viewer, struct table *table, struct row row)
               value_if(gc && totals, value_whole(total->gc_ns)),
               value_if(objects, value_whole(self->objects)),
               value_if(all_objects && totals, value_whole(total->objects)),
-              value_if(all_objects, value_whole(self->bytes)),
-              value_if(all_objects && totals, value_whole(total->bytes)),
+              value_if(bytes, value_whole(self->bytes)), value_if(bytes && totals, value_whole(total->bytes)),
               value_if(viewer->profile->has_calls || row.is_line, value_whole(row.sum->calls)),
               value_if(row.depth > 0, value_whole(row.depth)),
               value_if(row.sum->is_recursive, value_whole(1)), file ? value_text(file->text) : value_absent(),
@@ -271,7 +271,8 @@ static void list_objects(struct viewer *viewer, struct table *table, size_t dept
         bool is_class = depth == 1;
         TABLE_ADD(table, value_string(viewer->tree->title),
                   value_ratio(costs_measure(&node->total, measure), costs_measure(&root->total, measure)),
-                  value_whole(node->total.objects), value_whole(node->total.bytes),
+                  value_whole(node->total.objects),
+                  value_if(root->total.bytes > 0, value_whole(node->total.bytes)),
                   site_value(is_class ? node->site : node->parent->parent->site),
                   site_value(is_class ? NULL : node->site), site_value(is_class ? NULL : node->parent->site));
         viewer->has_rows = true;

@@ -200,3 +200,16 @@ const struct analysis timeline_with_threads_analysis = {
     .on_interval = on_interval,
     .on_thread_end = on_thread_end,
 };
+
+char *timeline_name_thread(const struct model *model, const struct timeline *timeline,
+                           const struct thread_track *track)
+{
+    const GArray *tracks = timeline->threads.items;
+    g_autofree char *name = model_describe_thread(model, track->id, track->label);
+    for (guint i = 0; track->label && i < tracks->len; i++) {
+        const struct thread_track *other = &g_array_index(tracks, struct thread_track, i);
+        if (other != track && other->label == track->label)
+            return g_strdup_printf("%s (%" G_GUINT64_FORMAT ")", name, model_local_id(model, track->id));
+    }
+    return g_steal_pointer(&name);
+}

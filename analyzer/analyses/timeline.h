@@ -48,6 +48,10 @@ struct timeline {
     size_t followed_threads;
 };
 
+/* Threads that share a label also show their ids. To be freed. */
+char *timeline_name_thread(const struct model *model, const struct timeline *timeline,
+                           const struct thread_track *track);
+
 extern const struct analysis timeline_analysis;
 /* The same with thread tracks, which cost a call for each change of state. */
 extern const struct analysis timeline_with_threads_analysis;

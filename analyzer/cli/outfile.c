@@ -73,7 +73,7 @@ static FILE *open_beside(struct outfile *out, const struct stat *replaced)
     return fdopen(fd, "w");
 }
 
-bool outfile_open(struct outfile *out, const char *path, const GPtrArray *inputs)
+bool outfile_open_log(struct outfile *out, const char *path, const GPtrArray *inputs)
 {
     bool is_stdout = !path || strcmp(path, "-") == 0;
     *out = (struct outfile){ .path = is_stdout ? "standard output" : path };
@@ -96,6 +96,30 @@ bool outfile_open(struct outfile *out, const char *path, const GPtrArray *inputs
     g_free(out->target);
     g_free(out->temporary);
     return false;
+}
+
+static bool is_log(const char *path)
+{
+    char magic[FORMAT_MAGIC_SIZE + 1] = "";
+    FILE *file = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? fopen(path, "rbe") : NULL;
+    if (!file)
+        return false;
+    bool has_magic = fread(magic, FORMAT_MAGIC_SIZE, 1, file) == 1;
+    fclose(file);
+    return has_magic && (g_str_equal(magic, FORMAT_MAGIC) || g_str_equal(magic, FORMAT_BUFFER_MAGIC) ||
+                         g_str_has_prefix(magic, "hdrb") || g_str_has_suffix(path, ".eventlog.zst"));
+}
+
+bool outfile_open(struct outfile *out, const char *path, const GPtrArray *inputs)
+{
+    struct stat status;
+    /* An input and a live log have complaints of their own. */
+    if (path && strcmp(path, "-") != 0 && stat(path, &status) == 0 && is_log(path) &&
+        !is_input(inputs, &status) && !is_live_log(path)) {
+        complain("%s is a log, and this would replace it with something else; choose another name", path);
+        return false;
+    }
+    return outfile_open_log(out, path, inputs);
 }
 
 bool outfile_close(struct outfile *out, bool keep)

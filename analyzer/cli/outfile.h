@@ -15,6 +15,8 @@ struct outfile {
 
 /* NULL or "-" is standard output. `inputs` holds paths. False after a complaint. */
 bool outfile_open(struct outfile *out, const char *path, const GPtrArray *inputs);
+/* The same for writing a log, which alone may replace one. */
+bool outfile_open_log(struct outfile *out, const char *path, const GPtrArray *inputs);
 
 /* Puts the file in place if `keep`, and otherwise removes it. False when it was not kept, after a complaint
  * if writing failed. */

@@ -16,7 +16,7 @@ static void report(struct reading *reading, const char *path, uint64_t size)
 static bool convert(struct reading *reading, const char *path, bool scrubs)
 {
     struct outfile out;
-    if (!outfile_open(&out, path, reading->request->operands))
+    if (!outfile_open_log(&out, path, reading->request->operands))
         return false;
     /* As private as the tracer's own logs, while it holds arguments and environment. */
     if (out.temporary && !scrubs)

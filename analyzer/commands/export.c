@@ -50,7 +50,8 @@ static enum status run(struct request *request)
     if (!format || !reading_open(&reading, request))
         return STATUS_USAGE;
     struct outfile out;
-    bool is_written = outfile_open(&out, option_text(request, "output"), request->operands);
+    bool is_written = (format->write == export_ghc ? outfile_open_log : outfile_open)(
+        &out, option_text(request, "output"), request->operands);
     if (is_written) {
         reading.hides_progress = out.file == stdout;
         struct export_job job = { &reading, out.file, option_given(request, "with-args"),

@@ -64,8 +64,8 @@ static void add_total(struct results *out, const struct profile *profile, enum v
         total +=
             costs_measure(&(view == VIEW_LINES ? tree->lines : tree->calls)->total, profile->options.measure);
     }
-    results_fact(out, columns[profile->options.measure][is_base],
-                 value_if(profile->has_calls || profile->has_samples, value_whole(total)));
+    bool is_known = view == VIEW_LINES ? total > 0 : profile->has_calls || profile->has_samples;
+    results_fact(out, columns[profile->options.measure][is_base], value_if(is_known, value_whole(total)));
 }
 
 static void add_notes(struct results *out, const struct profile *profile)
@@ -114,6 +114,7 @@ static const struct profile *build(struct reading *reading, const struct choices
 
 static void answer(struct reading *reading, const struct choices *choices, const struct profile *base)
 {
+    reading->shows_running = choices->profile.measure == MEASURE_CPU;
     model_watch(reading->model, &last_stacks_analysis, NULL);
     const struct profile *profile = build(reading, choices);
     if (!profile)

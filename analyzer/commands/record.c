@@ -50,22 +50,35 @@ static void split_operands(const struct request *request, struct recording *reco
     recording->argv = word;
 }
 
+/* The checker gets all flags through $EVTRACE, and blames that. This is wrong for those that were typed. */
+static bool run_checker(char *checker, const char *flags, bool are_typed, bool shows_help)
+{
+    g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "EVTRACE", flags, true);
+    g_autofree char *help = NULL;
+    g_autofree char *errors = NULL;
+    int status = 0;
+    sighandler_t inherited = signal(SIGCHLD, SIG_DFL);
+    g_spawn_sync(NULL, (char *[]){ checker, "+trace-help", NULL }, environment, 0, NULL, NULL, &help, &errors,
+                 &status, NULL);
+    signal(SIGCHLD, inherited);
+    g_autoptr(GString) complaint = g_string_new(errors);
+    if (are_typed)
+        g_string_replace(complaint, " (in $EVTRACE)", "", 0);
+    fputs(complaint->str, stderr);
+    if (shows_help && help)
+        fputs(help, stdout);
+    return status == 0;
+}
+
 /* The tracer alone knows its flags. It has complained when this is false. */
 static bool check_flags(const struct recording *recording)
 {
     g_autofree char *checker = adapters_find("native/evtrace-check-flags");
+    const char *inherited = g_getenv("EVTRACE");
     if (!checker || (recording->flags->len == 0 && !recording->wants_help))
         return true;
-    g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "EVTRACE", recording->flags->str, true);
-    g_autofree char *help = NULL;
-    int status = 0;
-    sighandler_t inherited = signal(SIGCHLD, SIG_DFL);
-    g_spawn_sync(NULL, (char *[]){ checker, "+trace-help", NULL }, environment, 0, NULL, NULL, &help, NULL,
-                 &status, NULL);
-    signal(SIGCHLD, inherited);
-    if (recording->wants_help && help)
-        fputs(help, stdout);
-    return status == 0;
+    return (!inherited || run_checker(checker, inherited, false, false)) &&
+           run_checker(checker, recording->flags->str, true, recording->wants_help);
 }
 
 /* The path is made absolute, so that a descendant in another folder writes beside the rest. */

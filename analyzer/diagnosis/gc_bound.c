@@ -2,6 +2,7 @@
 #include "diagnosis/rule.h"
 
 #define SHARE 0.2
+#define LEAST_EXCUSE 0.005
 
 struct gc_bound {
     struct series stopped;
@@ -83,15 +84,23 @@ static void conclude(void *state, struct inquest *inquest)
 {
     const struct gc_bound *gc = state;
     struct loss loss = loss_from_delays(inquest, &gc->stopped);
+    double whole_ns = 0;
+    for (size_t slice = 0; slice < SLICES; slice++)
+        whole_ns += loss.ns[slice];
     loss_add(&loss, &inquest->excused_pauses, -1);
     if (!loss_matters(inquest, &loss, SHARE))
         return;
     struct finding *finding = finding_add(inquest, "gc-bound", &loss);
     finding->command = "gc";
-    finding->sentence =
-        g_strdup_printf("The program was stopped for %s of the run by %s collection%s.",
-                        units_share(value_number(value_ratio(finding->lost_ns, inquest->elapsed_ns))).text,
-                        units_count(gc->collections).text, gc->collections == 1 ? "" : "s");
+    double share = MIN(1, whole_ns / (double)MAX(inquest->elapsed_ns, 1));
+    double own_share = value_number(value_ratio(finding->lost_ns, inquest->elapsed_ns));
+    g_autofree char *excuse =
+        share - own_share < LEAST_EXCUSE
+            ? g_strdup("")
+            : g_strdup_printf(", or %s without what a busy machine added", units_share(own_share).text);
+    finding->sentence = g_strdup_printf("The program was stopped for %s of the run by %s collection%s%s.",
+                                        units_share(share).text, units_count(gc->collections).text,
+                                        gc->collections == 1 ? "" : "s", excuse);
     uint64_t allocated = inquest->model->totals.allocated;
     finding_figure(finding, "collections", "collections", UNIT_COUNT, value_whole(gc->collections));
     finding_figure(finding, "paused_ns", "paused", UNIT_NS, value_whole(gc->paused_ns));

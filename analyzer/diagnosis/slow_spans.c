@@ -201,10 +201,11 @@ static void report(const struct profile *profile, struct inquest *inquest)
     g_autofree char *inside =
         slowest->parent ? g_strdup_printf(" (inside \"%s\")", slowest->parent->text.data) : g_strdup("");
     finding->sentence = g_strdup_printf(
-        "%s of %s \"%s\" spans%s took about %s, against a typical %s. Most of the extra time was %s%s.",
+        "%s of %s \"%s\" spans%s took %s%s, against a typical %s. Most of the extra time was %s%s.",
         units_count(profile->slow).text, units_count(profile->count).text, profile->name->text.data, inside,
-        units_ns(profile->slow_ns / profile->slow).text, units_ns(profile->typical_ns).text,
-        profile->cause == ACTIVITY_UNKNOWN ? "" : "spent ", causes[profile->cause].phrase);
+        units_ns(profile->slow_ns / profile->slow).text, profile->slow > 1 ? " on average" : "",
+        units_ns(profile->typical_ns).text, profile->cause == ACTIVITY_UNKNOWN ? "" : "spent ",
+        causes[profile->cause].phrase);
     finding_figure(finding, "instances", "instances", UNIT_COUNT, value_whole(profile->count));
     finding_figure(finding, "slow_instances", "slow ones", UNIT_COUNT, value_whole(profile->slow));
     finding_figure(finding, "typical_ns", "typical", UNIT_NS, value_whole(profile->typical_ns));

@@ -28,7 +28,9 @@ static const struct profile *build(const struct export_job *job)
         return NULL;
     if (profile_tree(profile, 0)->calls->child)
         return profile;
-    complain("there are no calls or time samples to export; record them with +trace=default,call");
+    bool is_ghc = ((const struct process *)job->reading->model->processes->pdata[0])->is_ghc;
+    complain("there are no calls or time samples to export; %s",
+             is_ghc ? "build with -prof, and run with +RTS -p -l" : "record them with +trace=default,call");
     return NULL;
 }
 

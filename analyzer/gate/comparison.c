@@ -247,6 +247,7 @@ static void decide(struct trial *trial, const struct judging *judging)
         change->finding = FINDING_NO_CHANGE;
     if (change->doubt)
         change->finding = FINDING_TOO_NOISY;
+    change->is_unconfirmed = change->finding == FINDING_NO_CHANGE && trial->is_large && !trial->is_worse;
 }
 
 static size_t adjust_p_values(struct trial *trials, size_t count)

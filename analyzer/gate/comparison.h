@@ -21,8 +21,9 @@ struct change {
     double size;    /* the logarithm of their ratio, tempered for small values */
     double p_value; /* one-sided, and for a judged metric adjusted; NAN when there was no test */
     enum finding finding;
-    const char *doubt; /* why it is too noisy */
-    bool is_notable;   /* large, and unlikely to be chance if it were the only one tested */
+    const char *doubt;   /* why it is too noisy */
+    bool is_unconfirmed; /* much better, but not proven; it counts as no change */
+    bool is_notable;     /* large, and unlikely to be chance if it were the only one tested */
 };
 
 struct comparison_options {

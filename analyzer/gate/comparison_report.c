@@ -91,13 +91,22 @@ static void report_changes(const struct comparison *comparison, bool shows_all, 
                                                              "time.elapsed_ns", NULL },
                                            change->metric->spec->name);
         if (shows_all || is_headline || change->finding > FINDING_NO_CHANGE)
-            add_row(table, change, value_string(findings[change->finding]),
+            add_row(table, change,
+                    value_string(change->is_unconfirmed ? "unconfirmed" : findings[change->finding]),
                     value_string(*change->name ? change->name : NULL));
         if (change->finding == FINDING_NOT_JUDGED)
             continue;
         g_autofree char *title = title_of(change);
         verdict_add(verdict, title, outcomes[change->finding], describe(change))->is_quiet = true;
     }
+}
+
+static bool has_unconfirmed(const struct comparison *comparison)
+{
+    for (guint i = 0; i < comparison->changes->len; i++)
+        if (g_array_index(comparison->changes, struct change, i).is_unconfirmed)
+            return true;
+    return false;
 }
 
 static double shift_ns(const struct change *change)
@@ -170,7 +179,7 @@ static void summarise(const struct comparison *comparison, struct verdict *verdi
     if (!verdict->complete)
         verdict->summary = g_strdup("Unsure: a log is incomplete, so the runs cannot be compared fairly.");
     else if (finding == FINDING_NO_CHANGE)
-        verdict->summary = g_strdup("No change.");
+        verdict->summary = g_strdup(has_unconfirmed(comparison) ? "No confirmed change." : "No change.");
     else
         verdict->summary = g_strdup_printf("%s: %s %s.",
                                            finding == FINDING_REGRESSION    ? "Regression"

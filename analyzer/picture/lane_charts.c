@@ -188,20 +188,6 @@ void chart_cap_lanes(const struct scene *scene, GPtrArray *charts)
     chart_has_data(lanes.chart, no_lanes);
 }
 
-/* Threads that share a label also show their ids. */
-static char *name_thread(const struct scene *scene, const struct thread_track *track)
-{
-    const GArray *tracks = scene->timeline->threads.items;
-    g_autofree char *name = model_describe_thread(scene->model, track->id, track->label);
-    for (guint i = 0; track->label && i < tracks->len; i++) {
-        const struct thread_track *other = &g_array_index(tracks, struct thread_track, i);
-        if (other != track && other->label == track->label)
-            return g_strdup_printf("%s (%" G_GUINT64_FORMAT ")", name,
-                                   model_local_id(scene->model, track->id));
-    }
-    return g_steal_pointer(&name);
-}
-
 void chart_thread_lanes(const struct scene *scene, GPtrArray *charts)
 {
     static const enum activity activities[] = { ACTIVITY_RUNNING, ACTIVITY_RUNNABLE, ACTIVITY_FOREIGN,
@@ -223,7 +209,7 @@ void chart_thread_lanes(const struct scene *scene, GPtrArray *charts)
         for (size_t at = 0; at < scene->columns * lanes.fill_count; at++)
             lanes.shares[at] = scene_rate(scene, &track->activities[activities[at % lanes.fill_count]],
                                           at / lanes.fill_count);
-        g_autofree char *name = name_thread(scene, track);
+        g_autofree char *name = timeline_name_thread(scene->model, scene->timeline, track);
         lanes_add(scene, &lanes, i, name);
     }
     g_free(lanes.shares);

@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "evlog.h"
 #include "family.h"
+#include "render/shell.h"
 
 #include <fcntl.h>
 #include <glib/gstdio.h>
@@ -68,20 +69,16 @@ void logs_rename_ghc(GPtrArray *logs)
     }
 }
 
-/* As it would be typed here. */
+/* As it would be typed here. It is safe to print, and complain() would double its backslashes. */
 static char *shell_word(const char *path)
 {
     g_autofree char *here = g_get_current_dir();
     g_autofree char *resolved = realpath(here, NULL);
     g_autofree char *start = g_strconcat(resolved ? resolved : here, "/", NULL);
     const char *inside = g_str_has_prefix(path, start) ? path + strlen(start) : path;
-    g_autofree char *word = g_strconcat(*inside == '-' ? "./" : "", inside, NULL);
-    if (g_regex_match_simple("^[\\w./+,:@%=-]+$", word, G_REGEX_RAW, 0))
-        return g_steal_pointer(&word);
-    /* Not g_shell_quote(), whose backslashes a message would double. */
-    g_auto(GStrv) parts = g_strsplit(word, "'", -1);
-    g_autofree char *joined = g_strjoinv("'\"'\"'", parts);
-    return g_strconcat("'", joined, "'", NULL);
+    g_autoptr(GString) word = g_string_new(NULL);
+    shell_add_path(word, inside);
+    return g_strdup(word->str + 1);
 }
 
 /* A class may be on by default, or switched on after the header is written, so the first events are looked at
@@ -118,7 +115,7 @@ static void announce_parts(const char *log, GString *words)
     bool has_ending = g_str_has_suffix(log, ".evlog");
     g_autofree char *stem = g_strndup(log, strlen(log) - (has_ending ? strlen(".evlog") : 0));
     g_autofree char *word = shell_word(stem);
-    complain("and its %zu earlier parts, %s.part*", count, word);
+    fprintf(stderr, "evtrace: and its %zu earlier parts, %s.part*\n", count, word);
     g_string_append_printf(words, " %s.part*", word);
 }
 
@@ -127,7 +124,7 @@ void logs_announce(const GPtrArray *logs, bool was_killed)
     g_autoptr(GString) words = g_string_new(NULL);
     for (guint i = 0; i < MIN(logs->len, LOGS_NAMED); i++) {
         g_autofree char *word = shell_word(logs->pdata[i]);
-        complain("wrote %s", word);
+        fprintf(stderr, "evtrace: wrote %s\n", word);
         announce_parts(logs->pdata[i], words);
         g_string_append_printf(words, " %s", word);
     }
@@ -140,10 +137,10 @@ void logs_announce(const GPtrArray *logs, bool was_killed)
         if (is_job)
             g_string_printf(words, " %s/*.evlog", word);
     }
-    complain("next: evtrace %s%s",
-             has_class(logs->pdata[0], EVT_CLASS_CALL, EVT_KIND_method_call) ? "profile"
-             : was_killed                                                    ? "diagnose"
-             : is_job                                                        ? "messages"
-                                                                             : "stats",
-             words->str);
+    fprintf(stderr, "evtrace: next: evtrace %s%s\n",
+            has_class(logs->pdata[0], EVT_CLASS_CALL, EVT_KIND_method_call) ? "profile"
+            : was_killed                                                    ? "diagnose"
+            : is_job                                                        ? "messages"
+                                                                            : "stats",
+            words->str);
 }

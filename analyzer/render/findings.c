@@ -17,13 +17,20 @@ static void print_entry(FILE *out, const char *label, const char *text)
 static void print_names(FILE *out, const char *label, const GPtrArray *names, uint64_t more)
 {
     g_autoptr(GString) text = g_string_new(NULL);
-    for (guint i = 0, alike = 1; i < names->len; i++, alike++) {
-        if (i + 1 < names->len && g_str_equal(names->pdata[i], names->pdata[i + 1]))
+    for (guint i = 0; i < names->len; i++) {
+        guint alike = 0;
+        guint first = i;
+        for (guint other = 0; other < names->len; other++) {
+            if (g_str_equal(names->pdata[i], names->pdata[other])) {
+                alike++;
+                first = MIN(first, other);
+            }
+        }
+        if (first < i)
             continue;
         g_string_append_printf(text, "%s%s", text->len ? ", " : "", (const char *)names->pdata[i]);
         if (alike > 1)
             g_string_append_printf(text, " (%u of that name)", alike);
-        alike = 0;
     }
     if (more > 0)
         g_string_append_printf(text, " and %s more", units_count(more).text);

@@ -247,7 +247,7 @@ static GPtrArray *track_names(const struct model *model, const struct timeline *
                         model_describe_lane(model, g_array_index(timeline->caps, struct cap_track, i).lane));
     for (guint i = 0; i < timeline->threads.items->len; i++) {
         const struct thread_track *track = &g_array_index(timeline->threads.items, struct thread_track, i);
-        g_ptr_array_add(names, model_describe_thread(model, track->id, track->label));
+        g_ptr_array_add(names, timeline_name_thread(model, timeline, track));
     }
     return names;
 }

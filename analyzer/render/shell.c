@@ -23,11 +23,14 @@ void shell_add_word(GString *line, const char *word)
     g_string_append_c(line, '\'');
 }
 
+void shell_add_path(GString *line, const char *path)
+{
+    g_autofree char *operand = g_strconcat(path[0] == '-' && path[1] ? "./" : "", path, NULL);
+    shell_add_word(line, operand);
+}
+
 void shell_add_paths(GString *line, const GPtrArray *paths)
 {
-    for (guint i = 0; i < paths->len; i++) {
-        const char *path = paths->pdata[i];
-        g_autofree char *operand = g_strconcat(path[0] == '-' && path[1] ? "./" : "", path, NULL);
-        shell_add_word(line, operand);
-    }
+    for (guint i = 0; i < paths->len; i++)
+        shell_add_path(line, paths->pdata[i]);
 }
