@@ -85,11 +85,11 @@ enum evt_thread_state {
 };
 
 /* `texts` is strings that each end in NUL; `list` is little-endian 32-bit numbers. */
+/* clang-format off */
 #define EVT_FIELD_TYPES(X) \
-    X(count) \
-    X(bytes) \
-    X(ns) X(int) X(float) X(address) X(thread) X(object) X(cap) X(symbol) X(reason) X(state) X(transient) \
-        X(text) X(texts) X(list)
+    X(count) X(bytes) X(ns) X(int) X(float) X(address) X(thread) X(object) X(cap) X(symbol) X(reason) \
+    X(state) X(transient) X(text) X(texts) X(list)
+/* clang-format on */
 
 enum evt_field_type {
 #define EVT_FIELD_NUMBER(word) EVT_FIELD_##word,

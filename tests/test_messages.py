@@ -1,10 +1,8 @@
 """Pairing, clock alignment and `messages`, on logs whose truth is known."""
 import collections
 import json
-import os
 import pathlib
 import random
-import subprocess
 
 import pytest
 
@@ -166,10 +164,9 @@ def test_eden_s_scheduler_receives_for_its_threads(build):
 @pytest.mark.release_only
 def test_256_ranks_in_256_mb(build):
     logs = job(build, 256, 3000, "both", slow=77)
-    with open("answer.json", "w") as out:
-        child = subprocess.Popen([build.command, "messages", "--json", *logs], stdout=out)
-    _, child.returncode, usage = os.wait4(child.pid, 0)
-    answer = json.loads(pathlib.Path("answer.json").read_text())
-    assert child.returncode == 0 and usage.ru_maxrss < 256 * 1000 * 1000 / 1024
+    # A child of this process would inherit its peak memory.
+    done = run("time", "--format=%M", build.command, "messages", "--json", *logs)
+    answer = json.loads(done.stdout)
+    assert int(done.stderr) * 1024 < 256e6
     assert answer["metrics"]["messages.matched"] == 256 * 3000 * 2
     assert answer["metrics"]["messages.early"] == 0 and answer["slow_machine"] == 77

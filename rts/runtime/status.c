@@ -49,6 +49,8 @@ static void restate_spans(evt_cap *trace, const struct status *status)
 void status_restate(evt_cap *trace, void *data)
 {
     (void)data;
+    FOR_EACH_CAP (cap)
+        EVT(trace, cap_create, .capability = cap->number);
     pthread_mutex_lock(&rt.threads_mutex);
     FOR_EACH (thread, &rt.threads, among_all) {
         if (!emit_status(trace, thread))

@@ -27,10 +27,10 @@ struct shape {
 };
 
 static const struct shape shapes[] = {
-    { "caps2", 2, 32, 0, 5000, 0, 0, 0 },        { "caps64", 64, 1024, 0, 50000, 0, 0, 0 },
-    { "churn", 2, 32, 2, 5000, 0, 0, 0 },        { "million", 2, 1000000, 0, 50000, 0, 0, 0 },
-    { "gc", 4, 32, 0, 1, 0, 0, 0 },              { "text", 2, 32, 0, 5000, 20, 0, 0 },
-    { "calls", 2, 32, 0, 5000, 0, 200, 0 },      { "spans", 2, 32, 0, 5000, 0, 0, 4 },
+    { "caps2", 2, 32, 0, 5000, 0, 0, 0 },   { "caps64", 64, 1024, 0, 50000, 0, 0, 0 },
+    { "churn", 2, 32, 2, 5000, 0, 0, 0 },   { "million", 2, 1000000, 0, 50000, 0, 0, 0 },
+    { "gc", 4, 32, 0, 1, 0, 0, 0 },         { "text", 2, 32, 0, 5000, 20, 0, 0 },
+    { "calls", 2, 32, 0, 5000, 0, 200, 0 }, { "spans", 2, 32, 0, 5000, 0, 0, 4 },
 };
 
 static const struct shape *shape;
@@ -102,8 +102,8 @@ static void work(evt_cap *cap)
 {
     for (uint32_t i = 0; i < shape->messages; i++) {
         char text[128];
-        int size = snprintf(text, sizeof text, "GET /items/%u?page=%u from client %u took %u us", below(100000),
-                            below(50), below(1000), below(9999));
+        int size = snprintf(text, sizeof text, "GET /items/%u?page=%u from client %u took %u us",
+                            below(100000), below(50), below(1000), below(9999));
         EMIT(cap, user_message, .text = evt_bytes(text, (size_t)size));
     }
     for (uint32_t i = 0; i < shape->spans; i++, emitted += 2)

@@ -206,11 +206,15 @@ static void take_descriptors(void)
         must(fcntl(fd, F_GETFD) == 0, "the program's descriptors stay open");
 }
 
+/* In KiB. getrusage() would report the peak of the process that started this one. */
 static void print_peak(void)
 {
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
-    printf("%ld\n", usage.ru_maxrss);
+    FILE *status = fopen("/proc/self/status", "r");
+    must(status != NULL, "the process has a status");
+    for (char line[256]; fgets(line, sizeof line, status);)
+        if (strncmp(line, "VmHWM:", 6) == 0)
+            printf("%ld\n", strtol(line + 6, NULL, 10));
+    fclose(status);
 }
 
 static void *emit_one(void *unused)
