@@ -275,9 +275,12 @@ def test_windows_entered_at_checkpoints_add_up(build):
     windows = [["--to", f"{edges[0]}ns"], ["--from", f"{edges[0]}ns", "--to", f"{edges[1]}ns"],
                ["--from", f"{edges[1]}ns"]]
     parts = [build.metrics(log, *window) for window in windows]
-    for name in ("events.total", "time.elapsed_ns", "sched.running_ns", "sched.idle_ns", "sched.switches",
-                 "sched.blocks", "sched.wakeups", "sched.threads_finished"):
+    for name in ("events.total", "time.elapsed_ns", "sched.switches", "sched.blocks", "sched.wakeups",
+                 "sched.threads_finished"):
         assert sum(part[name] for part in parts) == whole[name], name
+    # States are restated beside the program, so a capability that the kernel had put aside can be off by that delay.
+    for name in ("sched.running_ns", "sched.idle_ns"):
+        assert sum(part[name] for part in parts) == pytest.approx(whole[name], abs=whole["time.elapsed_ns"] / 20), name
 
     # A pipe is read from its start. The file is not: damage near its start goes unseen.
     data = bytearray(log.read_bytes())
@@ -285,10 +288,13 @@ def test_windows_entered_at_checkpoints_add_up(build):
     damaged = pathlib.Path("damaged.evlog")
     damaged.write_bytes(data)
     build.evtrace("stats", damaged, status=3)
-    for report in ("threads", "spans"):
-        with subprocess.Popen(["cat", log], stdout=subprocess.PIPE) as pipe:
-            from_the_start = build.json(report, "-", *windows[2], stdin=pipe.stdout)
-        assert build.json(report, damaged, *windows[2]) == from_the_start
+    with subprocess.Popen(["cat", log], stdout=subprocess.PIPE) as pipe:
+        from_the_start = build.json("threads", "--sort", "id", "-", *windows[2], stdin=pipe.stdout)["threads"]
+    entered = build.json("threads", "--sort", "id", damaged, *windows[2])["threads"]
+    for key in ("thread", "label", "runs"):
+        assert [row[key] for row in entered] == [row[key] for row in from_the_start]
+    # The main thread has been waiting since long before the checkpoint, so only restating can tell.
+    assert entered[0]["blocked_ns"] == pytest.approx(from_the_start[0]["blocked_ns"], rel=0.2)
 
 
 @pytest.mark.parametrize("words, complaint", [

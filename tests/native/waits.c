@@ -2,6 +2,7 @@
  */
 #include <errno.h>
 #include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -26,6 +27,7 @@ static atomic_int step;
 struct worker {
     pthread_t handle;
     _Atomic pid_t tid;
+    _Atomic int is_named;
     void (*work)(void);
 };
 
@@ -34,6 +36,9 @@ static void *run_worker(void *data)
     struct worker *worker = data;
     worker->tid = gettid();
     worker->work();
+    /* A thread that has exited can no longer be named. */
+    while (!worker->is_named)
+        sched_yield();
     return worker;
 }
 
@@ -42,6 +47,7 @@ static void start(struct worker *worker, const char *name, void (*work)(void))
     *worker = (struct worker){ .work = work };
     EXPECT(pthread_create(&worker->handle, NULL, run_worker, worker) == 0);
     pthread_setname_np(worker->handle, name);
+    worker->is_named = 1;
 }
 
 static void join(struct worker *worker)
