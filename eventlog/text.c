@@ -10,15 +10,6 @@
 
 #define PUT(out, literal) ((char *)mempcpy(out, literal, sizeof(literal) - 1))
 
-size_t text_bound(const struct type *type, const evlog_event *event)
-{
-    size_t bound = 256 + ESCAPE_BOUND(evlog_event_size(event)) + (size_t)type->info.field_count * 192;
-    for (uint32_t i = 0; i < type->info.field_count; i++)
-        if (type->info.fields[i].type == EVT_FIELD_symbol)
-            bound += ESCAPE_BOUND(TEXT_MAX_SYMBOL);
-    return bound;
-}
-
 static char *put_string(char *out, const char *text, size_t size, bool json)
 {
     if (json)

@@ -14,9 +14,6 @@ enum {
     TEXT_MAX_SYMBOL = 2048 /* bytes of a symbol that a line shows */
 };
 
-/* An upper bound on what either function writes for this event. */
-size_t text_bound(const struct type *type, const evlog_event *event);
-
 /* "cap 0: thread 4 stopped (yielding)\n" */
 char *text_line(char *out, const struct text_context *context, const struct type *type,
                 struct evlog_lane lane, const evlog_event *event);

@@ -76,7 +76,6 @@ GPtrArray *option_list(const struct request *request, const char *name);
 
 /* These leave `*value` alone when the option was not given, and return false after a complaint. */
 bool option_count(const struct request *request, const char *name, uint64_t *value);
-bool option_duration(const struct request *request, const char *name, uint64_t *value);
 /* The index among the words of the option's "a|b|c". */
 bool option_choice(const struct request *request, const char *name, int *value);
 

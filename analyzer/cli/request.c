@@ -229,15 +229,6 @@ bool option_count(const struct request *request, const char *name, uint64_t *val
     return false;
 }
 
-bool option_duration(const struct request *request, const char *name, uint64_t *value)
-{
-    const char *text = option_text(request, name);
-    if (!text || words_parse_duration(text, value))
-        return true;
-    complain("--%s takes a time such as 10ms, not '%s'", name, text);
-    return false;
-}
-
 bool option_choice(const struct request *request, const char *name, int *value)
 {
     const char *text = option_text(request, name);
