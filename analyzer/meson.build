@@ -109,6 +109,7 @@ analyzer_sources = files(
   'model/pairing.c',
   'model/series.c',
   'model/sites.c',
+  'model/slabs.c',
   'model/spans.c',
   'model/stacks.c',
   'model/thread_table.c',
@@ -169,7 +170,13 @@ foreach name : command_names
   command_list += 'COMMAND(@0@)'.format(name)
 endforeach
 
-analyzer = static_library('analyzer', analyzer_sources, c_args: analyzer_args, dependencies: analyzer_needs)
+analyzer = static_library(
+  'analyzer',
+  analyzer_sources,
+  c_args: analyzer_args,
+  dependencies: analyzer_needs,
+  gnu_symbol_visibility: 'hidden',
+)
 analyzer_inside = declare_dependency(link_with: analyzer, include_directories: '.', dependencies: analyzer_needs)
 
 evtrace_command = executable(

@@ -175,7 +175,7 @@ static inline __attribute__((always_inline)) void charge(struct builder *builder
 {
     if (G_UNLIKELY(!model->in_window))
         return;
-    struct call_clock *clock = MODEL_DATA(struct call_clock, stack->thread, builder->clock_offset);
+    struct call_clock *clock = MODEL_ANNEX(struct call_clock, model, stack->thread, builder->clock_offset);
     struct lapse lapse = call_clock_advance(clock, model, stack->thread);
     lapse_add(&cursor->node->self, lapse);
     uint64_t position = position_at(stack, depth);
@@ -327,7 +327,7 @@ static void start(void *state, struct model *model, const void *options)
     struct builder *builder = state;
     struct stacks *stacks = stacks_watch(model, &watcher, builder);
     builder->slot = stacks_last_slot(stacks);
-    builder->clock_offset = model_reserve_thread(model, sizeof(struct call_clock));
+    builder->clock_offset = model_reserve_annex(model, sizeof(struct call_clock));
     builder->nodes = call_nodes_create();
     builder->trees = g_hash_table_new(hash_tree, trees_equal);
     builder->verdicts = g_byte_array_new();

@@ -155,10 +155,7 @@ static void on_end(void *state, const struct model *model, struct results *out)
 {
     struct fairness *fairness = state;
     const struct thread *examples[EVT_THREAD_LIMIT] = { NULL };
-    GHashTableIter each;
-    void *key = NULL;
-    for (g_hash_table_iter_init(&each, model->threads); g_hash_table_iter_next(&each, &key, NULL);) {
-        const struct thread *thread = key;
+    MODEL_EACH_THREAD (thread, model) {
         if (!thread->selected || !thread->lane->selected || waits_for_the_outside(thread))
             continue;
         fairness->left[thread->state]++;

@@ -69,7 +69,7 @@ static void start(void *state, struct model *model, const void *options)
     struct figures *figures = state;
     figures->buckets = *(const size_t *)options;
     figures->woken = top_make(sizeof(struct woken), FIGURES_WOKEN_THREADS, NULL);
-    figures->woken_at = model_reserve_thread(model, sizeof(void *));
+    figures->woken_at = model_reserve_annex(model, sizeof(struct woken));
 }
 
 static void on_begin(void *state, const struct model *model)
@@ -82,10 +82,7 @@ static void on_begin(void *state, const struct model *model)
         series_make(SERIES_MAX, model->begin_ns, figures->buckets);
     tally_sample(&figures->tally, model, figures->totals);
     figures->sampled_ns = model->begin_ns;
-    GHashTableIter each;
-    const struct thread *thread = NULL;
-    for (g_hash_table_iter_init(&each, model->threads);
-         g_hash_table_iter_next(&each, (void **)&thread, NULL);)
+    MODEL_EACH_THREAD (thread, model)
         figures->queued += thread->state == EVT_THREAD_RUNNABLE && thread->selected && thread->lane->selected;
     figures->peak_queued = figures->queued;
     figures->queued_base_ns = 0 - figures->queued * model->now_ns;
@@ -120,22 +117,18 @@ static void on_interval(void *state, const struct model *model, const struct thr
         return;
     /* A count that missed the first wake-ups would be wrong. */
     bool may_start = thread->wakeups == 0 && figures->woken_count < MAX_WOKEN;
-    struct woken **woken = MODEL_DATA(struct woken *, thread, figures->woken_at);
-    if (may_start && !*woken) {
-        *woken = g_new0(struct woken, 1);
-        figures->woken_count++;
-    }
-    if (*woken)
-        count_waker(*woken, model, thread->waker);
+    bool has_started = MODEL_PEEK(struct woken, model, thread, figures->woken_at)->wakeups > 0;
+    figures->woken_count += may_start && !has_started;
+    if (may_start || has_started)
+        count_waker(MODEL_ANNEX(struct woken, model, thread, figures->woken_at), model, thread->waker);
 }
 
 static void on_thread_end(void *state, const struct model *model, const struct thread *thread)
 {
-    (void)model;
     struct figures *figures = state;
-    g_autofree struct woken *woken = *MODEL_DATA(struct woken *, thread, figures->woken_at);
-    if (!woken)
+    if (MODEL_PEEK(struct woken, model, thread, figures->woken_at)->wakeups == 0)
         return;
+    struct woken *woken = MODEL_ANNEX(struct woken, model, thread, figures->woken_at);
     figures->woken_count--;
     woken->id = thread->id;
     if (top_wants(&figures->woken, woken->wakeups))
@@ -174,8 +167,7 @@ static uint64_t on_alarm(void *state, const struct model *model, uint64_t quiet_
     struct figures *figures = state;
     sample(figures, model);
     series_reach(&figures->queued_ns, quiet_until_ns);
-    unsigned shift = figures->queued_ns.shift;
-    uint64_t next_ns = model->begin_ns + ((((model->now_ns - model->begin_ns) >> shift) + 1) << shift);
+    uint64_t next_ns = series_bucket_end_ns(&figures->queued_ns, model->now_ns);
     return next_ns > model->now_ns ? next_ns : UINT64_MAX;
 }
 

@@ -80,10 +80,7 @@ static void on_end(void *state, const struct model *model, struct results *out)
              results_table(out, "last_caps",
                            "The run ended abruptly, or its log is cut short. At the end:", cap_columns));
     struct table *threads = results_table(out, "last_threads", NULL, thread_columns);
-    GHashTableIter each;
-    void *key = NULL;
-    for (g_hash_table_iter_init(&each, model->threads); g_hash_table_iter_next(&each, &key, NULL);) {
-        const struct thread *thread = key;
+    MODEL_EACH_THREAD (thread, model) {
         if (thread->selected && thread->state != EVT_THREAD_FINISHED && thread->state != EVT_THREAD_UNKNOWN)
             add_thread(model, thread, threads);
     }

@@ -83,9 +83,7 @@ static void on_end(void *state, const struct model *model, struct results *out)
     if (!stacks || !last_moments_are_due(model))
         return;
     g_autoptr(GPtrArray) found = g_ptr_array_new();
-    GHashTableIter each;
-    void *thread = NULL;
-    for (g_hash_table_iter_init(&each, model->threads); g_hash_table_iter_next(&each, &thread, NULL);)
+    MODEL_EACH_THREAD (thread, model)
         gather(found, stacks, thread);
     for (guint i = 0; i < model->lanes->len; i++)
         gather(found, stacks, ((const struct lane *)model->lanes->pdata[i])->stand_in);

@@ -7,7 +7,8 @@
 
 enum {
     /* Past this many objects, the half that was waited for least is forgotten. */
-    MAX_OBJECTS = 1 << 17
+    MAX_OBJECTS = 1 << 17,
+    FIRST_REASONS = 2
 };
 
 /* One thread, or all that bear one label. */
@@ -32,11 +33,19 @@ struct object {
     uint64_t longest_holder;
 };
 
+/* Most threads block for few reasons. Any further ones are summed in the annex. */
+struct blocked {
+    uint64_t ns[FIRST_REASONS];
+    uint8_t reasons[FIRST_REASONS];
+    bool has_further;
+};
+
 struct threads {
     struct threads_options options;
     size_t blocked_at;
+    size_t further_at;
     struct top rows;
-    GHashTable *labels;
+    GPtrArray *labels; /* of struct row, by the label's index plus 1; with holes */
     GHashTable *objects;
     struct object *recent[256];
     bool forgot_objects;
@@ -59,9 +68,10 @@ static void start(void *state, struct model *model, const void *options)
 {
     struct threads *threads = state;
     threads->options = *(const struct threads_options *)options;
-    threads->blocked_at = model_reserve_thread(model, EVT_STOP_LIMIT * sizeof(uint64_t));
+    threads->blocked_at = model_reserve_thread(model, sizeof(struct blocked));
+    threads->further_at = model_reserve_annex(model, EVT_STOP_LIMIT * sizeof(uint64_t));
     threads->rows = top_make(sizeof(struct row), threads->options.top, NULL);
-    threads->labels = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    threads->labels = g_ptr_array_new_with_free_func(g_free);
     threads->objects = g_hash_table_new_full(hash_object, objects_equal, g_free, NULL);
 }
 
@@ -101,13 +111,26 @@ static struct object *object_of(struct threads *threads, uint64_t id, uint64_t r
     return *recent;
 }
 
+static uint64_t *blocked_total(const struct threads *threads, const struct model *model,
+                               const struct thread *thread)
+{
+    struct blocked *blocked = MODEL_DATA(struct blocked, thread, threads->blocked_at);
+    for (size_t i = 0; i < FIRST_REASONS; i++) {
+        if (blocked->ns[i] == 0 || blocked->reasons[i] == thread->reason) {
+            blocked->reasons[i] = thread->reason;
+            return &blocked->ns[i];
+        }
+    }
+    blocked->has_further = true;
+    return &MODEL_ANNEX(uint64_t, model, thread, threads->further_at)[thread->reason];
+}
+
 static void on_blocked(void *state, const struct model *model, const struct thread *thread,
                        const struct interval *interval)
 {
-    (void)model;
     struct threads *threads = state;
     uint64_t length_ns = interval->end_ns - interval->begin_ns;
-    MODEL_DATA(uint64_t, thread, threads->blocked_at)[thread->reason] += length_ns;
+    *blocked_total(threads, model, thread) += length_ns;
     if (!thread->object)
         return;
     struct object *object = object_of(threads, thread->object, thread->reason);
@@ -119,25 +142,37 @@ static void on_blocked(void *state, const struct model *model, const struct thre
     }
 }
 
-static uint64_t key_of(const struct row *row, enum threads_sort sort)
+static uint64_t key_of(const struct thread *thread, enum threads_sort sort)
 {
-    const uint64_t *ns = row->activity_ns;
+    const uint64_t *ns = thread->activity_ns;
     const uint64_t keys[] = { ns[ACTIVITY_RUNNING], ns[ACTIVITY_RUNNABLE], ns[ACTIVITY_BLOCKED],
-                              ns[ACTIVITY_FOREIGN], ns[ACTIVITY_GC],       row->runs,
-                              row->wakeups,         row->migrations,       ~row->id };
+                              ns[ACTIVITY_FOREIGN], ns[ACTIVITY_GC],       thread->runs,
+                              thread->wakeups,      thread->migrations,    ~thread->id };
     return keys[sort];
 }
 
 static void add_thread(struct row *row, const struct threads *threads, const struct thread *thread)
 {
+    const struct blocked *blocked = MODEL_DATA(struct blocked, thread, threads->blocked_at);
     for (int activity = 0; activity < ACTIVITY_LIMIT; activity++)
         row->activity_ns[activity] += thread->activity_ns[activity];
-    for (int reason = 0; reason < EVT_STOP_LIMIT; reason++)
-        row->blocked_ns[reason] += MODEL_DATA(uint64_t, thread, threads->blocked_at)[reason];
+    for (size_t i = 0; i < FIRST_REASONS; i++)
+        row->blocked_ns[blocked->reasons[i]] += blocked->ns[i];
+    for (int reason = 0; blocked->has_further && reason < EVT_STOP_LIMIT; reason++)
+        row->blocked_ns[reason] += MODEL_DATA(uint64_t, thread->annex, threads->further_at)[reason];
     row->runs += thread->runs;
     row->wakeups += thread->wakeups;
     row->migrations += thread->migrations;
-    row->key = key_of(row, threads->options.sort);
+}
+
+static struct row *group_of(struct threads *threads, const struct name *label)
+{
+    guint index = label ? label->index + 1 : 0;
+    if (index >= threads->labels->len)
+        g_ptr_array_set_size(threads->labels, (gint)index + 1);
+    if (!threads->labels->pdata[index])
+        threads->labels->pdata[index] = g_memdup2(&(struct row){ .label = label }, sizeof(struct row));
+    return threads->labels->pdata[index];
 }
 
 static bool did_anything(const struct thread *thread)
@@ -153,19 +188,16 @@ static void on_thread_end(void *state, const struct model *model, const struct t
     struct threads *threads = state;
     if (!model->in_window || !thread->id || !thread->selected || !did_anything(thread))
         return;
-    struct row row = { .id = thread->id, .process = thread->lane->process, .label = thread->label };
-    add_thread(&row, threads, thread);
-    if (top_wants(&threads->rows, row.key))
+    uint64_t key = key_of(thread, threads->options.sort);
+    if (top_wants(&threads->rows, key)) {
+        struct row row = { key, thread->id, thread->lane->process, thread->label };
+        add_thread(&row, threads, thread);
         top_add(&threads->rows, &row);
-
-    struct row *group = g_hash_table_lookup(threads->labels, thread->label);
-    if (!group)
-        g_hash_table_insert(threads->labels, (void *)thread->label, group = g_new0(struct row, 1));
-    group->label = thread->label;
+    }
+    struct row *group = group_of(threads, thread->label);
     threads->shares_a_label |= group->id++ > 0 && group->label;
+    group->key += threads->options.sort == THREADS_BY_ID ? 1 : key;
     add_thread(group, threads, thread);
-    if (threads->options.sort == THREADS_BY_ID)
-        group->key = group->id;
 }
 
 /* "lock 90%, sleep 10%" */
@@ -258,7 +290,13 @@ static void finish(void *state, const struct model *model, struct results *out)
     struct threads *threads = state;
     top_settle(&threads->rows);
     report_rows(model, &threads->rows, results_table(out, "threads", "Threads", thread_columns));
-    struct top labels = rank(threads->labels, sizeof(struct row), threads->options.top_labels);
+    struct top labels = top_make(sizeof(struct row), threads->options.top_labels, NULL);
+    for (guint i = 0; i < threads->labels->len; i++) {
+        const struct row *group = threads->labels->pdata[i];
+        if (group && top_wants(&labels, group->key))
+            top_add(&labels, group);
+    }
+    top_settle(&labels);
     struct table *table = results_table(out, "labels", "By label", label_columns);
     report_rows(model, &labels, table);
     table->is_quiet = !threads->shares_a_label;
@@ -270,7 +308,7 @@ static void release(void *state)
 {
     struct threads *threads = state;
     top_release(&threads->rows);
-    g_hash_table_unref(threads->labels);
+    g_ptr_array_unref(threads->labels);
     g_hash_table_unref(threads->objects);
 }
 

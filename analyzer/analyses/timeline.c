@@ -18,12 +18,17 @@ struct stretch {
     enum activity activity;
 };
 
+/* The series of a thousand threads outgrow the cache, so their latest bucket is summed here. */
 struct history {
     struct thread_track *track;
-    struct stretch *stretches;
+    uint64_t bucket_end_ns;
+    uint64_t bucket_ns[ACTIVITY_GC];
     uint32_t count;
-    bool is_passed_over;
+    struct stretch stretches[MAX_STRETCHES];
 };
+
+/* Stands for the history of a thread that there was no room to follow. */
+static struct history passed_over;
 
 static void clear_thread_track(void *track)
 {
@@ -48,7 +53,8 @@ static void start(void *state, struct model *model, const void *options)
     timeline->threads = top_make(sizeof(struct thread_track), timeline->options.threads, clear_thread_track);
     timeline->markers = g_array_new(false, false, sizeof(struct marker));
     timeline->cap_at = model_reserve_lane(model, sizeof(struct cap_track));
-    timeline->thread_at = model_reserve_thread(model, sizeof(struct history));
+    timeline->thread_at = model_reserve_thread(model, sizeof(struct history *));
+    timeline->spare_histories = g_ptr_array_new_with_free_func(g_free);
 }
 
 static void on_begin(void *state, const struct model *model)
@@ -79,24 +85,28 @@ static void give_track(struct history *history, const struct model *model, size_
         series_spread(&history->track->activities[stretch->activity], stretch->begin_ns, stretch->end_ns, 1);
 }
 
-static bool starts_following(struct timeline *timeline, const struct model *model,
-                             const struct thread *thread, struct history *history)
+static struct history *start_history(struct timeline *timeline)
 {
-    bool has_room = !history->is_passed_over && timeline->followed_threads < MAX_FOLLOWED;
-    bool is_busy = thread->activity_ns[ACTIVITY_RUNNING] > (model->now_ns - model->begin_ns) / BUSY_PARTS;
-    history->is_passed_over = !has_room && !is_busy;
-    timeline->followed_threads += !history->is_passed_over;
-    return !history->is_passed_over;
+    GPtrArray *spare = timeline->spare_histories;
+    struct history *history =
+        spare->len ? g_ptr_array_steal_index_fast(spare, spare->len - 1) : g_new(struct history, 1);
+    timeline->followed_threads++;
+    return memset(history, 0, offsetof(struct history, stretches));
 }
 
-static void on_interval(void *state, const struct model *model, const struct thread *thread,
-                        const struct interval *interval)
+static void settle_bucket(struct history *history)
 {
-    struct timeline *timeline = state;
-    struct history *history = MODEL_DATA(struct history, thread, timeline->thread_at);
-    enum activity activity = model_activity(thread, thread->state);
-    if (!history->stretches && !starts_following(timeline, model, thread, history))
-        return;
+    for (int activity = 0; activity < ACTIVITY_GC; activity++) {
+        if (history->bucket_ns[activity] > 0)
+            series_add(&history->track->activities[activity], history->bucket_end_ns - 1,
+                       history->bucket_ns[activity]);
+        history->bucket_ns[activity] = 0;
+    }
+}
+
+static void add_stretch(struct timeline *timeline, const struct model *model, struct history *history,
+                        struct stretch stretch)
+{
     if (history->count == MAX_STRETCHES) {
         bool is_detailed = timeline->detailed_threads < MAX(MAX_DETAILED, timeline->options.threads);
         give_track(history, model,
@@ -104,27 +114,50 @@ static void on_interval(void *state, const struct model *model, const struct thr
                                : MIN(COARSE_BUCKETS, timeline->options.thread_buckets / 4 * 2));
         timeline->detailed_threads += is_detailed;
     }
-    if (history->track) {
-        series_spread(&history->track->activities[activity], interval->begin_ns, interval->end_ns, 1);
+    if (!history->track) {
+        history->stretches[history->count++] = stretch;
         return;
     }
-    if (!history->stretches || history->count % 4 == 0)
-        history->stretches = g_renew(struct stretch, history->stretches, history->count + 4);
-    history->stretches[history->count++] = (struct stretch){ interval->begin_ns, interval->end_ns, activity };
+    struct series *series = &history->track->activities[stretch.activity];
+    settle_bucket(history);
+    series_spread(series, stretch.begin_ns, stretch.end_ns, 1);
+    history->bucket_end_ns = series_bucket_end_ns(series, stretch.end_ns);
+}
+
+static void on_interval(void *state, const struct model *model, const struct thread *thread,
+                        const struct interval *interval)
+{
+    struct timeline *timeline = state;
+    struct history **history = MODEL_DATA(struct history *, thread, timeline->thread_at);
+    if (!*history || *history == &passed_over) {
+        bool has_room = !*history && timeline->followed_threads < MAX_FOLLOWED;
+        bool is_busy = thread->activity_ns[ACTIVITY_RUNNING] > (model->now_ns - model->begin_ns) / BUSY_PARTS;
+        *history = has_room || is_busy ? start_history(timeline) : &passed_over;
+        if (*history == &passed_over)
+            return;
+    }
+    enum activity activity = model_activity(thread, thread->state);
+    if (interval->end_ns < (*history)->bucket_end_ns)
+        (*history)->bucket_ns[activity] += interval->end_ns - interval->begin_ns;
+    else
+        add_stretch(timeline, model, *history,
+                    (struct stretch){ interval->begin_ns, interval->end_ns, activity });
 }
 
 static void on_thread_end(void *state, const struct model *model, const struct thread *thread)
 {
     struct timeline *timeline = state;
-    struct history *history = MODEL_DATA(struct history, thread, timeline->thread_at);
+    struct history *history = *MODEL_DATA(struct history *, thread, timeline->thread_at);
+    timeline->threads.seen += history == &passed_over;
+    if (!history || history == &passed_over)
+        return;
     uint64_t busy_ns = thread->activity_ns[ACTIVITY_RUNNING] + thread->activity_ns[ACTIVITY_RUNNABLE];
     if (history->track && history->track->activities[0].count == timeline->options.thread_buckets)
         timeline->detailed_threads -= timeline->detailed_threads > 0;
-    timeline->followed_threads -= history->stretches != NULL;
-    timeline->threads.seen += history->is_passed_over;
-    if ((history->track || history->count > 0) && top_wants(&timeline->threads, busy_ns)) {
+    if (top_wants(&timeline->threads, busy_ns)) {
         if (!history->track)
             give_track(history, model, timeline->options.thread_buckets);
+        settle_bucket(history);
         history->track->busy_ns = busy_ns;
         history->track->id = thread->id;
         history->track->label = thread->label;
@@ -133,7 +166,8 @@ static void on_thread_end(void *state, const struct model *model, const struct t
         clear_thread_track(history->track);
     }
     g_free(history->track);
-    g_free(history->stretches);
+    g_ptr_array_add(timeline->spare_histories, history);
+    timeline->followed_threads--;
 }
 
 static void on_collection(void *state, const struct model *model, const struct collection *collection)
@@ -185,6 +219,7 @@ static void release(void *state)
     series_release(&timeline->paused);
     series_release(&timeline->stopping);
     g_array_unref(timeline->markers);
+    g_ptr_array_unref(timeline->spare_histories);
 }
 
 #define TIMELINE_MEMBERS \

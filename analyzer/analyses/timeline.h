@@ -46,6 +46,7 @@ struct timeline {
     size_t thread_at;
     size_t detailed_threads;
     size_t followed_threads;
+    GPtrArray *spare_histories;
 };
 
 /* Threads that share a label also show their ids. To be freed. */

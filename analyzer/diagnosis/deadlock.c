@@ -64,7 +64,7 @@ static void start(void *state, struct model *model)
 {
     struct deadlock *rule = state;
     rule->eldest_finished_ns = UINT64_MAX;
-    rule->mark_at = model_reserve_thread(model, sizeof(uint64_t));
+    rule->mark_at = model_reserve_annex(model, sizeof(uint64_t));
 }
 
 static void on_thread_finish(void *state, const struct model *model, const struct thread *thread)
@@ -99,18 +99,12 @@ static int compare_ids(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static GPtrArray *find_waiting(const struct model *model, unsigned reasons, bool *is_all)
+static GPtrArray *find_waiting(const struct model *model, unsigned reasons)
 {
     GPtrArray *waiting = g_ptr_array_new();
-    GHashTableIter each;
-    void *key = NULL;
-    *is_all = true;
-    for (g_hash_table_iter_init(&each, model->threads); g_hash_table_iter_next(&each, &key, NULL);) {
-        if (waits_for(key, reasons))
-            g_ptr_array_add(waiting, key);
-        else
-            *is_all &= ((const struct thread *)key)->state == EVT_THREAD_FINISHED;
-    }
+    MODEL_EACH_THREAD (thread, model)
+        if (waits_for(thread, reasons))
+            g_ptr_array_add(waiting, (void *)thread);
     return waiting;
 }
 
@@ -170,8 +164,7 @@ static void on_unwoken(void *state, const struct model *model, const struct thre
         rule->has_eldest = false;
         rule->to_ns = process->collection.end_ns;
         rule->eldest_id = thread->id;
-        bool is_all = false;
-        g_autoptr(GPtrArray) waiting = find_waiting(model, COLLECTABLE | REASON(SLEEP), &is_all);
+        g_autoptr(GPtrArray) waiting = find_waiting(model, COLLECTABLE | REASON(SLEEP));
         for (guint i = 0; i < waiting->len; i++)
             rule->eldest_id = MIN(rule->eldest_id, ((const struct thread *)waiting->pdata[i])->id);
     }
@@ -241,11 +234,11 @@ static void find_cycles(struct deadlock *rule, const struct model *model, const 
 {
     for (guint search = 1; search <= waiting->len; search++) {
         const struct thread *thread = waiting->pdata[search - 1];
-        while (waits_for(thread, FOR_THREADS) && *MODEL_DATA(uint64_t, thread, rule->mark_at) == 0) {
-            *MODEL_DATA(uint64_t, thread, rule->mark_at) = search;
+        while (waits_for(thread, FOR_THREADS) && *MODEL_PEEK(uint64_t, model, thread, rule->mark_at) == 0) {
+            *MODEL_ANNEX(uint64_t, model, thread, rule->mark_at) = search;
             thread = holder_of(rule, model, latest, thread);
         }
-        if (thread && *MODEL_DATA(uint64_t, thread, rule->mark_at) == search)
+        if (thread && *MODEL_PEEK(uint64_t, model, thread, rule->mark_at) == search)
             take_cycle(rule, model, latest, thread, is_silent);
     }
 }
@@ -278,19 +271,21 @@ static void on_end(void *state, const struct model *model)
     struct deadlock *rule = state;
     if (is_proved(rule))
         return;
-    bool is_all = false;
-    g_autoptr(GPtrArray) waiting = find_waiting(model, FOR_THREADS, &is_all);
+    bool is_all = true;
     /* Of a million waiting threads, few wait for a thread that the log can name. */
     g_autoptr(GPtrArray) held_up = g_ptr_array_new();
-    for (guint i = 0; i < waiting->len; i++) {
-        struct thread *thread = waiting->pdata[i];
-        if (thread->holder || thread->reason == EVT_STOP_LOCK)
-            g_ptr_array_add(held_up, thread);
+    MODEL_EACH_THREAD (thread, model) {
+        if (!waits_for(thread, FOR_THREADS))
+            is_all &= thread->state == EVT_THREAD_FINISHED;
+        else if (thread->holder || thread->reason == EVT_STOP_LOCK)
+            g_ptr_array_add(held_up, (void *)thread);
     }
     g_ptr_array_sort(held_up, compare_ids);
     g_autoptr(GHashTable) latest = find_latest_waiters(held_up);
     find_cycles(rule, model, held_up, latest, is_all);
-    if (rule->proof != PROOF_CYCLE && is_all && hangs(rule, model, waiting)) {
+    g_autoptr(GPtrArray) waiting =
+        rule->proof != PROOF_CYCLE && is_all ? find_waiting(model, FOR_THREADS) : NULL;
+    if (waiting && hangs(rule, model, waiting)) {
         g_ptr_array_sort(waiting, compare_ids);
         rule->proof = PROOF_SILENCE;
         rule->count = rule->from_ns = 0;

@@ -20,7 +20,7 @@ struct sync_stall {
 static void start(void *state, struct model *model)
 {
     struct sync_stall *rule = state;
-    rule->stalled_at = model_reserve_thread(model, sizeof(uint64_t));
+    rule->stalled_at = model_reserve_annex(model, sizeof(uint64_t));
     rule->culprits = suspects_make();
 }
 
@@ -30,7 +30,7 @@ static void on_collection(void *state, const struct model *model, const struct c
     uint64_t ns = stall_ns(collection);
     const struct thread *culprit = ns > 0 ? model_find_thread(model, collection->last_thread) : NULL;
     if (culprit)
-        *MODEL_DATA(uint64_t, culprit, rule->stalled_at) += ns;
+        *MODEL_ANNEX(uint64_t, model, culprit, rule->stalled_at) += ns;
     if (ns > rule->longest_ns) {
         rule->longest_ns = ns;
         rule->longest_from_ns = collection->request_ns;
@@ -40,9 +40,8 @@ static void on_collection(void *state, const struct model *model, const struct c
 
 static void on_thread_end(void *state, const struct model *model, const struct thread *thread)
 {
-    (void)model;
     struct sync_stall *rule = state;
-    suspects_offer(&rule->culprits, thread, *MODEL_DATA(uint64_t, thread, rule->stalled_at));
+    suspects_offer(&rule->culprits, thread, *MODEL_PEEK(uint64_t, model, thread, rule->stalled_at));
 }
 
 static void conclude(void *state, struct inquest *inquest)

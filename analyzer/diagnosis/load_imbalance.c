@@ -37,7 +37,7 @@ struct imbalance {
 static void start(void *state, struct model *model)
 {
     struct imbalance *rule = state;
-    rule->alone_at = model_reserve_thread(model, sizeof(uint64_t));
+    rule->alone_at = model_reserve_annex(model, sizeof(uint64_t));
     rule->queuers = suspects_make();
     rule->stragglers = suspects_make();
 }
@@ -84,7 +84,7 @@ static bool straggles(struct imbalance *rule, const struct model *model, const s
     model_thread_activity(model, thread, ns);
     if (work_ns(ns) == 0)
         return false;
-    *MODEL_DATA(uint64_t, thread, rule->alone_at) += step_ns;
+    *MODEL_ANNEX(uint64_t, model, thread, rule->alone_at) += step_ns;
     if (ns[ACTIVITY_RUNNING] > rule->straggler_ns) {
         rule->straggler_ns = ns[ACTIVITY_RUNNING];
         rule->peer_ns = rule->peers.running_ns / rule->peers.count;
@@ -132,10 +132,9 @@ static void on_sample(void *state, const struct model *model, uint64_t from_ns)
 
 static void on_thread_end(void *state, const struct model *model, const struct thread *thread)
 {
-    (void)model;
     struct imbalance *rule = state;
     suspects_offer(&rule->queuers, thread, thread->activity_ns[ACTIVITY_RUNNABLE]);
-    suspects_offer(&rule->stragglers, thread, *MODEL_DATA(uint64_t, thread, rule->alone_at));
+    suspects_offer(&rule->stragglers, thread, *MODEL_PEEK(uint64_t, model, thread, rule->alone_at));
 }
 
 static void report_queueing(struct imbalance *rule, struct inquest *inquest, const struct loss *loss)

@@ -32,7 +32,7 @@ struct stm {
 static void start(void *state, struct model *model)
 {
     struct stm *stm = state;
-    stm->transactor_at = model_reserve_thread(model, sizeof(struct transactor));
+    stm->transactor_at = model_reserve_annex(model, sizeof(struct transactor));
     stm->waiters = suspects_make();
 }
 
@@ -59,9 +59,10 @@ static void on_wakeup(void *state, const struct model *model, const struct threa
                       const struct interval *wait)
 {
     struct stm *stm = state;
-    struct transactor *woken = MODEL_DATA(struct transactor, thread, stm->transactor_at);
+    struct transactor *woken = MODEL_ANNEX(struct transactor, model, thread, stm->transactor_at);
     const struct thread *waker = waker_of(model, thread);
-    struct transactor *committer = waker ? MODEL_DATA(struct transactor, waker, stm->transactor_at) : NULL;
+    struct transactor *committer =
+        waker ? MODEL_ANNEX(struct transactor, model, waker, stm->transactor_at) : NULL;
     uint64_t ran_ns = thread->activity_ns[ACTIVITY_RUNNING] - woken->running_ns;
     stm->wakeups++;
     if (woken->has_waited && !woken->has_committed && ran_ns < BRIEF_NS &&
@@ -87,9 +88,8 @@ static void on_wakeup(void *state, const struct model *model, const struct threa
 
 static void on_thread_end(void *state, const struct model *model, const struct thread *thread)
 {
-    (void)model;
     struct stm *stm = state;
-    const struct transactor *transactor = MODEL_DATA(struct transactor, thread, stm->transactor_at);
+    const struct transactor *transactor = MODEL_PEEK(struct transactor, model, thread, stm->transactor_at);
     suspects_offer(&stm->waiters, thread, transactor->vain);
     stm->herd_ns += is_of_herd(thread, transactor) ? thread->activity_ns[ACTIVITY_RUNNING] : 0;
 }

@@ -27,8 +27,6 @@ struct thread *threads_fetch(struct model *model, uint64_t id, struct lane *lane
 /* Visits stand-ins too, in an order that depends on the events alone. */
 void thread_table_each(struct model *model, void (*visit)(struct model *model, struct thread *thread));
 void thread_table_remove(struct model *model, struct thread *thread);
-/* Starts loading the threads of the batch's first events, and returns the bytes of those events. */
-size_t thread_table_prefetch(const struct model *model, const void *batch, size_t size);
 void thread_table_release(struct model *model);
 
 /* threads.c */
@@ -75,8 +73,9 @@ HOT struct lane *lane_of_cap(struct model *model, struct process *process, uint6
 
 HOT struct thread **thread_index_slot(const struct model *model, uint64_t id)
 {
-    /* The shifts bring in the bits that vary among addresses, and the process's number. */
-    return &model->thread_index[(id + (id >> 32 ? (id >> 12) + (id >> 42) : 0)) & model->thread_index_mask];
+    /* Addresses and the ids of later processes are spread by their higher bits. */
+    uint64_t spread = id >> 32 ? (id >> 12) * UINT64_C(0x9E3779B97F4A7C15) >> 36 : 0;
+    return &model->thread_index[(id + spread) & model->thread_index_mask];
 }
 
 HOT bool thread_counts(const struct model *model, const struct thread *thread)

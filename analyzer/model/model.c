@@ -5,7 +5,9 @@
 
 enum {
     ID_SPACE = 1 << 16, /* of lanes and of types */
-    THREADS_IN_CACHE = 8192
+    THREADS_IN_CACHE = 8192,
+    SCOUT_LEAD = 64, /* events */
+    SCOUT_STAGE = 16
 };
 
 static struct process *create_process(const evlog_reader *reader, size_t index)
@@ -115,6 +117,14 @@ static size_t reserve(size_t *size, size_t more)
 size_t model_reserve_thread(struct model *model, size_t size)
 {
     return reserve(&model->thread_size, size);
+}
+
+size_t model_reserve_annex(struct model *model, size_t size)
+{
+    size_t offset = reserve(&model->annex_size, size);
+    g_free(model->empty_annex);
+    model->empty_annex = g_malloc0(model->annex_size);
+    return offset;
 }
 
 size_t model_reserve_lane(struct model *model, size_t size)
@@ -277,10 +287,37 @@ static struct lane *meet_lane(struct model *model, uint16_t number)
     return model->lane_by_number[number] = lane_of_cap(model, model->processes->pdata[met.process], met.cap);
 }
 
-static bool apply_all(struct model *model, const void *batch, size_t size)
+/* Runs ahead of the events being applied. With more threads than the cache holds, it starts loading each
+ * event's place in the index, and some events later its thread. */
+struct scout {
+    const evlog_event *next;
+    const evlog_event *end;
+    size_t steps;
+    uint64_t ids[SCOUT_STAGE];
+};
+
+HOT void scout_step(struct scout *scout, const struct model *model)
+{
+    const evlog_event *event = scout->next;
+    if (event == scout->end)
+        return;
+    scout->next = evlog_event_after(event);
+    if (event->kind < EVT_KIND_thread_run || event->kind > EVT_KIND_thread_wakeup ||
+        event->kind == EVT_KIND_thread_stop)
+        return;
+    uint64_t *id = &scout->ids[scout->steps++ % SCOUT_STAGE];
+    const char *thread = (const char *)*thread_index_slot(model, *id);
+    for (size_t at = 0; thread && at < model->thread_size; at += CACHE_LINE)
+        __builtin_prefetch(thread + at, 1);
+    __builtin_prefetch(thread_index_slot(model, *id = event->field[0]));
+}
+
+HOT bool apply_all(struct model *model, const void *batch, size_t size, struct scout *scout)
 {
     EVLOG_FOREACH (event, batch, size) {
-        __builtin_prefetch((const char *)event + 1024);
+        __builtin_prefetch((const char *)event + (scout ? 4096 : 1024));
+        if (scout)
+            scout_step(scout, model);
         if (G_UNLIKELY(event->time_ns >= model->alarm_ns) && !window_ring(model, event->time_ns))
             return false;
         model->now_ns = MAX(model->now_ns, event->time_ns);
@@ -306,14 +343,18 @@ static bool apply_all(struct model *model, const void *batch, size_t size)
     return true;
 }
 
+static __attribute__((noinline)) bool apply_with_scout(struct model *model, const void *batch, size_t size)
+{
+    struct scout scout = { batch, (const evlog_event *)((const char *)batch + size) };
+    for (size_t i = 0; i < SCOUT_LEAD; i++)
+        scout_step(&scout, model);
+    return apply_all(model, batch, size, &scout);
+}
+
 bool model_feed(struct model *model, const void *batch, size_t size)
 {
-    bool outgrows_cache = g_hash_table_size(model->threads) > THREADS_IN_CACHE;
-    bool goes_on = true;
-    for (const char *at = batch, *end = at + size; goes_on && at < end; at += size) {
-        size = outgrows_cache ? thread_table_prefetch(model, at, (size_t)(end - at)) : size;
-        goes_on = apply_all(model, at, size);
-    }
+    bool goes_on = model->thread_count > THREADS_IN_CACHE ? apply_with_scout(model, batch, size)
+                                                          : apply_all(model, batch, size, NULL);
     model->event = NULL;
     return goes_on && !model->stop;
 }
@@ -365,7 +406,6 @@ void model_destroy(struct model *model)
     histogram_release(&model->totals.queue_waits[0]);
     histogram_release(&model->totals.queue_waits[1]);
     g_clear_pointer(&model->labelled, g_hash_table_unref);
-    g_queue_clear(&model->finished);
     thread_table_release(model);
     g_ptr_array_unref(model->lanes);
     g_ptr_array_unref(model->processes);

@@ -11,6 +11,7 @@
 
 #include "evlog.h"
 #include "model/histogram.h"
+#include "model/slabs.h"
 
 #include <glib.h>
 
@@ -50,6 +51,7 @@ enum activity {
     ACTIVITY_LIMIT
 };
 
+/* A log may have millions alive, so every byte here, and in model_reserve_thread(), costs time. */
 struct thread {
     uint64_t id;    /* 0 for the stand-in that owns what happens on a lane where no thread is known to run */
     uint8_t state;  /* enum evt_thread_state */
@@ -57,10 +59,11 @@ struct thread {
     bool woken;     /* runnable because of a wake-up */
     bool partial;   /* its state began before since_ns */
     bool selected;
-    bool created;    /* the log has its creation */
-    bool restated;   /* a checkpoint has spoken of it */
-    bool held_up_gc; /* it was the last to stop for a collection before it had a label */
-    bool lingers;
+    bool created : 1;    /* the log has its creation */
+    bool restated : 1;   /* a checkpoint has spoken of it */
+    bool held_up_gc : 1; /* it was the last to stop for a collection before it had a label */
+    bool lingers : 1;
+    bool was_displaced : 1;
     uint64_t since_ns;
     uint64_t since_paused_ns;
     struct lane *lane; /* where it runs, is queued, or last ran */
@@ -75,6 +78,7 @@ struct thread {
     uint64_t site; /* a symbol: where it last said that it would wait */
     const struct name *label;
     GArray *spans; /* its open ones, outermost first; or NULL */
+    char *annex;   /* see model_reserve_annex() */
 };
 
 enum lane_state {
@@ -186,7 +190,7 @@ struct analysis {
     const char *name;
     size_t state_size;                 /* zeroed bytes, passed to each callback */
     const struct metric_spec *metrics; /* those that it may report, ending with a NULL name */
-    /* Before any event. May call model_reserve_thread() and model_reserve_lane(). */
+    /* Before any event. May call the model_reserve functions. */
     void (*start)(void *state, struct model *model, const void *options);
     /* As the window opens, which makes begin_ns known. */
     void (*on_begin)(void *state, const struct model *model);
@@ -224,7 +228,9 @@ struct analysis {
 enum {
     MODEL_TICKS_PER_STEP = 256,
     MODEL_MAX_ANALYSES = 32,
-    MODEL_MAX_SPAN_DEPTH = 4096
+    MODEL_MAX_SPAN_DEPTH = 4096,
+    /* Finished threads linger, since labels and stray wake-ups can come late. */
+    MODEL_LINGERING = 256
 };
 
 /* Sums over the selected threads. */
@@ -265,7 +271,7 @@ struct model {
     GPtrArray *processes;
     GPtrArray *lanes;
     GPtrArray *names;
-    GHashTable *threads;
+    size_t thread_count; /* without stand-ins */
     struct totals totals;
     uint64_t *type_counts;                /* selected events in the window, by evlog_event.type */
     size_t type_limit;                    /* at finish */
@@ -279,6 +285,7 @@ struct model {
     uint64_t ticks;
     uint64_t paused_before_ns;
     size_t thread_size;
+    size_t annex_size;
     size_t lane_size;
     bool is_filtered;
     bool classes_are_stated; /* rather than inferred from the events met */
@@ -294,9 +301,13 @@ struct model {
     struct thread **thread_index;
     size_t thread_index_mask;
     uint64_t highest_thread;
-    GArray *slabs;
-    GPtrArray *spare_threads;
-    GQueue finished;
+    GHashTable *displaced_threads;
+    struct slabs *thread_slabs;
+    struct slabs *annex_slabs;
+    char *empty_annex;
+    bool has_spans;
+    struct thread *lingering[MODEL_LINGERING];
+    size_t lingering_at;
     GHashTable *name_table;
     GHashTable *symbol_names;
     GHashTable *object_labels;
@@ -324,6 +335,20 @@ void model_destroy(struct model *model);
 size_t model_reserve_thread(struct model *model, size_t size);
 size_t model_reserve_lane(struct model *model, size_t size);
 #define MODEL_DATA(type, owner, offset) ((type *)(void *)((char *)(owner) + (offset)))
+
+/* The same for what most threads never need. A thread's annex is made by the first MODEL_ANNEX(), and until
+ * then MODEL_PEEK() reads zeros. */
+size_t model_reserve_annex(struct model *model, size_t size);
+char *model_make_annex(const struct model *model, const struct thread *thread);
+#define MODEL_ANNEX(type, model, thread, offset) \
+    MODEL_DATA(type, G_LIKELY((thread)->annex) ? (thread)->annex : model_make_annex(model, thread), offset)
+#define MODEL_PEEK(type, model, thread, offset) \
+    MODEL_DATA(type const, (thread)->annex ? (thread)->annex : (model)->empty_annex, offset)
+
+/* Visits the threads, without stand-ins, in an order that depends on the events alone. */
+#define MODEL_EACH_THREAD(name, model) \
+    SLABS_EACH (const struct thread, name, (model)->thread_slabs) \
+        if (name->lane && name != name->lane->stand_in)
 
 /* The lane of the event being applied, or of one applied before. */
 static inline struct lane *model_lane_of(const struct model *model, const evlog_event *event)

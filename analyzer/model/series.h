@@ -44,6 +44,12 @@ static inline void series_spread(struct series *series, uint64_t begin_ns, uint6
         series_spread_widely(series, begin_ns, end_ns, weight);
 }
 
+/* The end of the bucket that `time_ns` lies in now. Buckets only ever merge. */
+static inline uint64_t series_bucket_end_ns(const struct series *series, uint64_t time_ns)
+{
+    return series->origin_ns + ((((time_ns - series->origin_ns) >> series->shift) + 1) << series->shift);
+}
+
 /* Adds `amount`, shared evenly over the stretch. */
 void series_share(struct series *series, uint64_t begin_ns, uint64_t end_ns, uint64_t amount);
 

@@ -4,9 +4,9 @@
  */
 #include "model/inside.h"
 
-static void begin_span(const struct model *model, struct thread *thread, const struct name *name,
-                       bool cut_begin)
+static void begin_span(struct model *model, struct thread *thread, const struct name *name, bool cut_begin)
 {
+    model->has_spans = true;
     if (!thread->spans)
         thread->spans = g_array_new(false, false, sizeof(struct span));
     struct span span = { .name = name,

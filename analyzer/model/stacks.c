@@ -26,19 +26,20 @@ struct stacks {
         if (each->watcher->callback) \
     each->watcher->callback(each->state, __VA_ARGS__)
 
+/* Of a thread that has an annex. */
 static struct thread_stacks *stacks_of(const struct stacks *stacks, const struct thread *thread)
 {
-    return MODEL_DATA(struct thread_stacks, thread, stacks->thread_offset);
+    return MODEL_DATA(struct thread_stacks, thread->annex, stacks->thread_offset);
 }
 
 struct stack *stacks_current(const struct stacks *stacks, const struct thread *thread)
 {
-    return stacks_of(stacks, thread)->current;
+    return thread->annex ? stacks_of(stacks, thread)->current : NULL;
 }
 
 GHashTable *stacks_suspended(const struct stacks *stacks, const struct thread *thread)
 {
-    return stacks_of(stacks, thread)->suspended;
+    return thread->annex ? stacks_of(stacks, thread)->suspended : NULL;
 }
 
 static struct stack *create_stack(const struct model *model, const struct thread *thread, uint64_t fiber)
@@ -56,7 +57,7 @@ static struct stack *create_stack(const struct model *model, const struct thread
 HOT struct stack *current_stack(const struct stacks *stacks, const struct model *model,
                                 const struct thread *thread)
 {
-    struct thread_stacks *own = stacks_of(stacks, thread);
+    struct thread_stacks *own = MODEL_ANNEX(struct thread_stacks, model, thread, stacks->thread_offset);
     if (G_UNLIKELY(!own->current)) {
         own->current = create_stack(model, thread, 0);
         own->current->is_current = true;
@@ -116,6 +117,8 @@ static void end_stack(const struct stacks *stacks, const struct model *model, st
 
 static void end_thread(void *state, const struct model *model, const struct thread *thread)
 {
+    if (!thread->annex)
+        return;
     struct thread_stacks *own = stacks_of(state, thread);
     if (own->current)
         end_stack(state, model, own->current);
@@ -323,7 +326,7 @@ static void start(void *state, struct model *model, const void *options)
     (void)options;
     struct stacks *stacks = state;
     stacks->sites = sites_create(model);
-    stacks->thread_offset = model_reserve_thread(model, sizeof(struct thread_stacks));
+    stacks->thread_offset = model_reserve_annex(model, sizeof(struct thread_stacks));
 }
 
 static void release(void *state)

@@ -1,19 +1,12 @@
-/* Where threads live: slabs that are reused, a hash table of all, and a direct index in front of it.
+/* Where threads live, and how they are found: a direct index, and a hash table of those that another has
+ * displaced from it.
  *
- * Ids mostly count up, so an index twice as large as the table finds nearly every thread in one step.
+ * Ids mostly count up, so an index twice as large as their number holds nearly every thread.
  */
 #include "model/inside.h"
 
 enum {
-    FIRST_INDEX = 4096,
-    FIRST_SLAB = 64, /* threads; each further slab has twice as many, up to the limit */
-    LARGEST_SLAB = 1 << 16
-};
-
-struct slab {
-    char *start;
-    size_t room;
-    size_t used;
+    FIRST_INDEX = 4096
 };
 
 static guint hash_id(gconstpointer id)
@@ -23,30 +16,16 @@ static guint hash_id(gconstpointer id)
 
 void thread_table_create(struct model *model)
 {
-    model->threads = g_hash_table_new(hash_id, g_int64_equal);
+    model->displaced_threads = g_hash_table_new(hash_id, g_int64_equal);
     model->thread_index = g_new0(struct thread *, FIRST_INDEX);
     model->thread_index_mask = FIRST_INDEX - 1;
-    model->slabs = g_array_new(false, false, sizeof(struct slab));
-    model->spare_threads = g_ptr_array_new();
-}
-
-static struct thread *take_place(struct model *model)
-{
-    if (model->spare_threads->len > 0)
-        return g_ptr_array_steal_index_fast(model->spare_threads, model->spare_threads->len - 1);
-    struct slab *slab =
-        model->slabs->len ? &g_array_index(model->slabs, struct slab, model->slabs->len - 1) : NULL;
-    if (!slab || slab->used == slab->room) {
-        size_t room = slab ? MIN(2 * slab->room, LARGEST_SLAB) : FIRST_SLAB;
-        g_array_append_vals(model->slabs, &(struct slab){ g_malloc0(room * model->thread_size), room, 0 }, 1);
-        slab = &g_array_index(model->slabs, struct slab, model->slabs->len - 1);
-    }
-    return MODEL_DATA(struct thread, slab->start, slab->used++ * model->thread_size);
+    model->thread_slabs = slabs_create();
+    model->annex_slabs = slabs_create();
 }
 
 struct thread *threads_create(struct model *model, uint64_t id, struct lane *lane)
 {
-    struct thread *thread = take_place(model);
+    struct thread *thread = slabs_take(model->thread_slabs, model->thread_size);
     thread->id = id;
     thread->lane = lane;
     thread->born_ns = thread->since_ns = model->now_ns;
@@ -55,36 +34,50 @@ struct thread *threads_create(struct model *model, uint64_t id, struct lane *lan
     return thread;
 }
 
+char *model_make_annex(const struct model *model, const struct thread *thread)
+{
+    return ((struct thread *)thread)->annex = slabs_take(model->annex_slabs, model->annex_size);
+}
+
 void thread_table_each(struct model *model, void (*visit)(struct model *model, struct thread *thread))
 {
-    for (guint i = 0; i < model->slabs->len; i++) {
-        const struct slab *slab = &g_array_index(model->slabs, struct slab, i);
-        for (size_t place = 0; place < slab->used; place++) {
-            struct thread *thread = MODEL_DATA(struct thread, slab->start, place * model->thread_size);
-            if (thread->lane)
-                visit(model, thread);
-        }
-    }
+    SLABS_EACH (struct thread, thread, model->thread_slabs)
+        if (thread->lane)
+            visit(model, thread);
 }
 
 static void index_thread(struct model *model, struct thread *thread)
 {
-    if (thread != thread->lane->stand_in)
-        *thread_index_slot(model, thread->id) = thread;
+    struct thread **slot = thread_index_slot(model, thread->id);
+    if (*slot && !(*slot)->was_displaced) {
+        (*slot)->was_displaced = true;
+        g_hash_table_add(model->displaced_threads, *slot);
+    }
+    *slot = thread;
+}
+
+static void grow_index(struct model *model)
+{
+    model->thread_index_mask = 4 * model->thread_index_mask + 3;
+    g_free(model->thread_index);
+    model->thread_index = g_malloc0((model->thread_index_mask + 1) * sizeof(struct thread *));
+    MODEL_EACH_THREAD (thread, model)
+        index_thread(model, (struct thread *)thread);
+}
+
+static struct thread *find_displaced(const struct model *model, uint64_t id)
+{
+    return id > model->highest_thread ? NULL : g_hash_table_lookup(model->displaced_threads, &id);
 }
 
 struct thread *threads_fetch(struct model *model, uint64_t id, struct lane *lane)
 {
-    struct thread *thread = id > model->highest_thread ? NULL : g_hash_table_lookup(model->threads, &id);
+    struct thread *thread = find_displaced(model, id);
     if (!thread) {
-        g_hash_table_add(model->threads, thread = threads_create(model, id, lane));
+        if (++model->thread_count > model->thread_index_mask / 2)
+            grow_index(model);
+        thread = threads_create(model, id, lane);
         model->highest_thread = MAX(model->highest_thread, id);
-    }
-    if (g_hash_table_size(model->threads) > model->thread_index_mask / 2) {
-        model->thread_index_mask = 4 * model->thread_index_mask + 3;
-        g_free(model->thread_index);
-        model->thread_index = g_malloc0((model->thread_index_mask + 1) * sizeof(struct thread *));
-        thread_table_each(model, index_thread);
     }
     index_thread(model, thread);
     return thread;
@@ -93,7 +86,7 @@ struct thread *threads_fetch(struct model *model, uint64_t id, struct lane *lane
 struct thread *model_find_thread(const struct model *model, uint64_t id)
 {
     struct thread *indexed = *thread_index_slot(model, id);
-    return indexed && indexed->id == id ? indexed : g_hash_table_lookup(model->threads, &id);
+    return indexed && indexed->id == id ? indexed : find_displaced(model, id);
 }
 
 static void clear_thread(struct model *model, struct thread *thread)
@@ -106,43 +99,22 @@ void thread_table_remove(struct model *model, struct thread *thread)
 {
     if (*thread_index_slot(model, thread->id) == thread)
         *thread_index_slot(model, thread->id) = NULL;
-    g_hash_table_remove(model->threads, &thread->id);
+    if (thread->was_displaced)
+        g_hash_table_remove(model->displaced_threads, &thread->id);
+    model->thread_count--;
     clear_thread(model, thread);
-    g_ptr_array_add(model->spare_threads, memset(thread, 0, model->thread_size));
-}
-
-static bool names_a_thread(const evlog_event *event)
-{
-    return event->kind >= EVT_KIND_thread_run && event->kind <= EVT_KIND_thread_wakeup;
-}
-
-size_t thread_table_prefetch(const struct model *model, const void *batch, size_t size)
-{
-    enum {
-        AHEAD = 4096 /* bytes of events */
-    };
-    size_t covered = 0;
-    EVLOG_FOREACH (event, batch, MIN(size, AHEAD)) {
-        if (names_a_thread(event))
-            __builtin_prefetch(thread_index_slot(model, event->field[0]));
-        covered += evlog_event_size(event);
-    }
-    EVLOG_FOREACH (event, batch, covered) {
-        const char *thread =
-            names_a_thread(event) ? (const char *)*thread_index_slot(model, event->field[0]) : NULL;
-        for (size_t at = 0; thread && at < model->thread_size + 56; at += 64)
-            __builtin_prefetch(thread + at, 1);
-    }
-    return covered;
+    if (thread->annex)
+        slabs_give_back(model->annex_slabs, thread->annex);
+    slabs_give_back(model->thread_slabs, thread);
 }
 
 void thread_table_release(struct model *model)
 {
-    thread_table_each(model, clear_thread);
-    for (guint i = 0; i < model->slabs->len; i++)
-        g_free(g_array_index(model->slabs, struct slab, i).start);
-    g_array_unref(model->slabs);
-    g_ptr_array_unref(model->spare_threads);
+    if (model->has_spans)
+        thread_table_each(model, clear_thread);
+    slabs_destroy(model->thread_slabs);
+    slabs_destroy(model->annex_slabs);
+    g_free(model->empty_annex);
     g_free(model->thread_index);
-    g_hash_table_unref(model->threads);
+    g_hash_table_unref(model->displaced_threads);
 }

@@ -1,11 +1,6 @@
 /* Threads' less frequent events. Run, stop and wake-up are in model.c. */
 #include "model/inside.h"
 
-enum {
-    /* Finished threads linger, since labels and stray wake-ups can come late. */
-    LINGERING = 256
-};
-
 bool model_selects_thread(const struct model *model, uint64_t id, const char *label)
 {
     const GPtrArray *patterns = model->selection.threads;
@@ -68,10 +63,11 @@ void threads_finish(struct model *model, struct thread *thread)
     if (thread->lingers)
         return;
     thread->lingers = true;
-    g_queue_push_tail(&model->finished, thread);
-    if (model->finished.length <= LINGERING)
+    struct thread **place = &model->lingering[model->lingering_at++ % MODEL_LINGERING];
+    struct thread *oldest = *place;
+    *place = thread;
+    if (!oldest)
         return;
-    struct thread *oldest = g_queue_pop_head(&model->finished);
     oldest->lingers = false;
     /* A runtime may give a finished thread's id to a new one. */
     if (oldest->state != EVT_THREAD_FINISHED)

@@ -347,11 +347,8 @@ static void close_window(struct recorder *recorder, const struct model *model)
         if (lane->selected)
             end_thread(recorder, model, lane->stand_in);
     }
-    GHashTableIter each;
-    const struct thread *thread = NULL;
     size_t quiet = 0;
-    for (g_hash_table_iter_init(&each, model->threads);
-         g_hash_table_iter_next(&each, (void **)&thread, NULL);) {
+    MODEL_EACH_THREAD (thread, model) {
         bool was_active = find_place(detail, thread->id) || thread->since_ns > detail->from_ns;
         if (thread->selected && thread->lane->selected && (was_active || quiet++ < MAX_QUIET_THREADS))
             end_thread(recorder, model, thread);

@@ -271,15 +271,17 @@ static int compare_threads(const void *left, const void *right)
 }
 
 /* In the order of their ids, which then take almost no space. */
-static void put_threads(struct restater *restater, GHashTable *threads)
+static void put_threads(struct restater *restater, const struct model *model)
 {
-    g_autofree struct listed_thread *list = g_new(struct listed_thread, g_hash_table_size(threads) + 1);
+    g_autofree struct listed_thread *list = g_new(struct listed_thread, model->thread_count + 1);
     size_t count = 0;
-    GHashTableIter each;
-    void *key = NULL;
-    for (g_hash_table_iter_init(&each, threads); g_hash_table_iter_next(&each, &key, NULL);)
-        list[count++] = (struct listed_thread){ ((const struct thread *)key)->id, key };
-    qsort(list, count, sizeof *list, compare_threads);
+    bool is_sorted = true;
+    MODEL_EACH_THREAD (thread, model) {
+        is_sorted &= count == 0 || list[count - 1].id < thread->id;
+        list[count++] = (struct listed_thread){ thread->id, thread };
+    }
+    if (!is_sorted)
+        qsort(list, count, sizeof *list, compare_threads);
     for (size_t i = 0; i < count; i++)
         put_thread(restater, list[i].thread);
 }
@@ -298,7 +300,7 @@ void restater_run(struct restater *restater, const struct model *model, struct r
         put_lane(restater, model->lanes->pdata[i]);
         put_thread(restater, ((const struct lane *)model->lanes->pdata[i])->stand_in);
     }
-    put_threads(restater, model->threads);
+    put_threads(restater, model);
     for (guint i = 0; i < model->processes->len; i++)
         put_process(restater, model->processes->pdata[i]);
 }
