@@ -27,6 +27,16 @@ struct thread *threads_fetch(struct model *model, uint64_t id, struct lane *lane
 /* Visits stand-ins too, in an order that depends on the events alone. */
 void thread_table_each(struct model *model, void (*visit)(struct model *model, struct thread *thread));
 void thread_table_remove(struct model *model, struct thread *thread);
+/* The threads that some coming events name. */
+struct stretch_ahead {
+    size_t size; /* of those events */
+    size_t count;
+    uint64_t ids[64];
+};
+/* Takes the first of `size` bytes of events, and starts loading their places in the index. */
+void thread_table_scout(const struct model *model, const void *events, size_t size, struct stretch_ahead *ahead);
+/* Starts loading the threads themselves, all at once, so that their page walks overlap. */
+void thread_table_prefetch(const struct model *model, const struct stretch_ahead *ahead);
 void thread_table_release(struct model *model);
 
 /* threads.c */

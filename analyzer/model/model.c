@@ -5,9 +5,7 @@
 
 enum {
     ID_SPACE = 1 << 16, /* of lanes and of types */
-    THREADS_IN_CACHE = 8192,
-    SCOUT_LEAD = 64, /* events */
-    SCOUT_STAGE = 16
+    THREADS_IN_CACHE = 8192
 };
 
 static struct process *create_process(const evlog_reader *reader, size_t index)
@@ -287,37 +285,10 @@ static struct lane *meet_lane(struct model *model, uint16_t number)
     return model->lane_by_number[number] = lane_of_cap(model, model->processes->pdata[met.process], met.cap);
 }
 
-/* Runs ahead of the events being applied. With more threads than the cache holds, it starts loading each
- * event's place in the index, and some events later its thread. */
-struct scout {
-    const evlog_event *next;
-    const evlog_event *end;
-    size_t steps;
-    uint64_t ids[SCOUT_STAGE];
-};
-
-HOT void scout_step(struct scout *scout, const struct model *model)
-{
-    const evlog_event *event = scout->next;
-    if (event == scout->end)
-        return;
-    scout->next = evlog_event_after(event);
-    if (event->kind < EVT_KIND_thread_run || event->kind > EVT_KIND_thread_wakeup ||
-        event->kind == EVT_KIND_thread_stop)
-        return;
-    uint64_t *id = &scout->ids[scout->steps++ % SCOUT_STAGE];
-    const char *thread = (const char *)*thread_index_slot(model, *id);
-    for (size_t at = 0; thread && at < model->thread_size; at += CACHE_LINE)
-        __builtin_prefetch(thread + at, 1);
-    __builtin_prefetch(thread_index_slot(model, *id = event->field[0]));
-}
-
-HOT bool apply_all(struct model *model, const void *batch, size_t size, struct scout *scout)
+static bool apply_all(struct model *model, const void *batch, size_t size)
 {
     EVLOG_FOREACH (event, batch, size) {
-        __builtin_prefetch((const char *)event + (scout ? 4096 : 1024));
-        if (scout)
-            scout_step(scout, model);
+        __builtin_prefetch((const char *)event + 1024);
         if (G_UNLIKELY(event->time_ns >= model->alarm_ns) && !window_ring(model, event->time_ns))
             return false;
         model->now_ns = MAX(model->now_ns, event->time_ns);
@@ -343,18 +314,25 @@ HOT bool apply_all(struct model *model, const void *batch, size_t size, struct s
     return true;
 }
 
-static __attribute__((noinline)) bool apply_with_scout(struct model *model, const void *batch, size_t size)
+/* With more threads than the cache holds, each stretch's are loaded while the one before is applied. */
+static bool apply_in_stretches(struct model *model, const char *batch, size_t size)
 {
-    struct scout scout = { batch, (const evlog_event *)((const char *)batch + size) };
-    for (size_t i = 0; i < SCOUT_LEAD; i++)
-        scout_step(&scout, model);
-    return apply_all(model, batch, size, &scout);
+    struct stretch_ahead ahead;
+    thread_table_scout(model, batch, size, &ahead);
+    bool goes_on = true;
+    for (const char *at = batch, *end = batch + size; goes_on && at < end; at += size) {
+        size = ahead.size;
+        thread_table_prefetch(model, &ahead);
+        thread_table_scout(model, at + size, (size_t)(end - at) - size, &ahead);
+        goes_on = apply_all(model, at, size);
+    }
+    return goes_on;
 }
 
 bool model_feed(struct model *model, const void *batch, size_t size)
 {
-    bool goes_on = model->thread_count > THREADS_IN_CACHE ? apply_with_scout(model, batch, size)
-                                                          : apply_all(model, batch, size, NULL);
+    bool goes_on = model->thread_count > THREADS_IN_CACHE ? apply_in_stretches(model, batch, size)
+                                                          : apply_all(model, batch, size);
     model->event = NULL;
     return goes_on && !model->stop;
 }

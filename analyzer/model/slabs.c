@@ -8,8 +8,17 @@
 
 enum {
     FIRST_PLACES = 64, /* each further slab has twice as many, up to the limit */
-    LARGEST_SLAB = 1 << 21
+    LARGEST_SLAB = 1 << 24,
+    HUGE_PAGES_FROM = 1 << 22 /* bytes */
 };
+
+void *slabs_allocate(size_t size)
+{
+    char *memory = g_malloc0(size);
+    if (size >= HUGE_PAGES_FROM)
+        madvise(memory - (uintptr_t)memory % (uintptr_t)getpagesize(), size, MADV_HUGEPAGE);
+    return memory;
+}
 
 struct slabs *slabs_create(void)
 {
@@ -28,14 +37,9 @@ static void add_slab(struct slabs *slabs)
     size_t bytes =
         slabs->last ? (size_t)(slabs->last->end - slabs->last->start) : FIRST_PLACES * slabs->size / 2;
     bytes *= bytes < LARGEST_SLAB ? 2 : 1;
-    struct slab *slab = g_malloc0(sizeof *slab + CACHE_LINE + bytes);
+    struct slab *slab = slabs_allocate(sizeof *slab + CACHE_LINE + bytes);
     char *start = (char *)(slab + 1) + -(uintptr_t)(slab + 1) % CACHE_LINE;
     *slab = (struct slab){ NULL, start, start, start + bytes };
-#ifdef MADV_POPULATE_WRITE
-    /* One call is cheaper than a fault for each page. */
-    if (bytes >= LARGEST_SLAB)
-        madvise(start - (uintptr_t)start % (uintptr_t)getpagesize(), bytes, MADV_POPULATE_WRITE);
-#endif
     *(slabs->last ? &slabs->last->next : &slabs->first) = slab;
     slabs->last = slab;
 }

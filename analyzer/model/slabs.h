@@ -22,6 +22,9 @@ struct slabs {
     void *spare; /* each links to the next in its first word */
 };
 
+/* As g_malloc0(), for memory that is visited at random: a large piece gets huge pages where it can. */
+void *slabs_allocate(size_t size);
+
 struct slabs *slabs_create(void);
 void slabs_destroy(struct slabs *slabs);
 /* `size` is the same in every call. */

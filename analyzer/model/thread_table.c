@@ -6,7 +6,8 @@
 #include "model/inside.h"
 
 enum {
-    FIRST_INDEX = 4096
+    FIRST_INDEX = 4096,
+    STRETCH_SIZE = 2048 /* bytes of events */
 };
 
 static guint hash_id(gconstpointer id)
@@ -60,7 +61,7 @@ static void grow_index(struct model *model)
 {
     model->thread_index_mask = 4 * model->thread_index_mask + 3;
     g_free(model->thread_index);
-    model->thread_index = g_malloc0((model->thread_index_mask + 1) * sizeof(struct thread *));
+    model->thread_index = slabs_allocate((model->thread_index_mask + 1) * sizeof(struct thread *));
     MODEL_EACH_THREAD (thread, model)
         index_thread(model, (struct thread *)thread);
 }
@@ -106,6 +107,39 @@ void thread_table_remove(struct model *model, struct thread *thread)
     if (thread->annex)
         slabs_give_back(model->annex_slabs, thread->annex);
     slabs_give_back(model->thread_slabs, thread);
+}
+
+void thread_table_scout(const struct model *model, const void *events, size_t size, struct stretch_ahead *ahead)
+{
+    size_t count = 0;
+    size_t covered = 0;
+    uint64_t last = 0;
+    EVLOG_FOREACH (event, events, MIN(size, STRETCH_SIZE)) {
+        __builtin_prefetch((const char *)event + STRETCH_SIZE);
+        covered += evlog_event_size(event);
+        if (event->kind < EVT_KIND_thread_run || event->kind > EVT_KIND_thread_wakeup)
+            continue;
+        bool is_new = (event->kind != EVT_KIND_thread_stop) & (event->field[0] != last);
+        ahead->ids[count] = event->field[0];
+        last = is_new ? event->field[0] : last;
+        if ((count += is_new) == G_N_ELEMENTS(ahead->ids))
+            break;
+    }
+    ahead->size = covered;
+    ahead->count = count;
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(thread_index_slot(model, ahead->ids[i]));
+}
+
+void thread_table_prefetch(const struct model *model, const struct stretch_ahead *ahead)
+{
+    for (size_t at = 0; at < model->thread_size; at += CACHE_LINE) {
+        for (size_t i = 0; i < ahead->count; i++) {
+            const char *thread = (const char *)*thread_index_slot(model, ahead->ids[i]);
+            if (thread)
+                __builtin_prefetch(thread + at, 1);
+        }
+    }
 }
 
 void thread_table_release(struct model *model)
