@@ -34,7 +34,8 @@ struct stretch_ahead {
     uint64_t ids[64];
 };
 /* Takes the first of `size` bytes of events, and starts loading their places in the index. */
-void thread_table_scout(const struct model *model, const void *events, size_t size, struct stretch_ahead *ahead);
+void thread_table_scout(const struct model *model, const void *events, size_t size,
+                        struct stretch_ahead *ahead);
 /* Starts loading the threads themselves, all at once, so that their page walks overlap. */
 void thread_table_prefetch(const struct model *model, const struct stretch_ahead *ahead);
 void thread_table_release(struct model *model);

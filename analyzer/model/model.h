@@ -308,6 +308,7 @@ struct model {
     bool has_spans;
     struct thread *lingering[MODEL_LINGERING];
     size_t lingering_at;
+    struct recent_names *recent_names;
     GHashTable *name_table;
     GHashTable *symbol_names;
     GHashTable *object_labels;

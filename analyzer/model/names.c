@@ -4,6 +4,19 @@
 #include <inttypes.h>
 #include <xxhash.h>
 
+enum {
+    RECENT = 256
+};
+
+/* In front of the hash tables, since a name may be asked for at every event. */
+struct recent_names {
+    const struct name *by_text[RECENT];
+    struct named_symbol {
+        uint64_t symbol;
+        const struct name *name;
+    } by_symbol[RECENT];
+};
+
 static guint hash_name(gconstpointer name)
 {
     const evlog_text *text = &((const struct name *)name)->text;
@@ -20,6 +33,7 @@ static gboolean names_equal(gconstpointer left, gconstpointer right)
 void names_create_tables(struct model *model)
 {
     model->names = g_ptr_array_new_with_free_func(g_free);
+    model->recent_names = g_new0(struct recent_names, 1);
     model->name_table = g_hash_table_new(hash_name, names_equal);
     model->symbol_names = g_hash_table_new(NULL, NULL);
     model->object_labels = g_hash_table_new(NULL, NULL);
@@ -30,27 +44,32 @@ void names_release_tables(struct model *model)
     g_hash_table_unref(model->object_labels);
     g_hash_table_unref(model->symbol_names);
     g_hash_table_unref(model->name_table);
+    g_free(model->recent_names);
     g_ptr_array_unref(model->names);
 }
 
 const struct name *model_name(const struct model *model, const char *text, size_t size)
 {
-    struct name *name =
-        g_hash_table_lookup(model->name_table, &(struct name){ .text = { text, size, false } });
-    if (name)
-        return name;
-    name = g_malloc0(sizeof *name + size + 1);
+    const struct name wanted = { .text = { text, size, false } };
+    const struct name **recent = &model->recent_names->by_text[hash_name(&wanted) % RECENT];
+    if ((*recent && names_equal(*recent, &wanted)) ||
+        (*recent = g_hash_table_lookup(model->name_table, &wanted)))
+        return *recent;
+    struct name *name = g_malloc0(sizeof *name + size + 1);
     *name = (struct name){ { memcpy(name + 1, text, size), size, false }, model->names->len };
     g_ptr_array_add(model->names, name);
     g_hash_table_add(model->name_table, name);
-    return name;
+    return *recent = name;
 }
 
 const struct name *model_symbol_name(const struct model *model, uint64_t symbol)
 {
-    const struct name *name = g_hash_table_lookup(model->symbol_names, GSIZE_TO_POINTER(symbol));
-    if (name)
-        return name;
+    struct named_symbol *recent = &model->recent_names->by_symbol[symbol % RECENT];
+    if (recent->symbol != symbol || !recent->name)
+        *recent = (struct named_symbol){ symbol,
+                                         g_hash_table_lookup(model->symbol_names, GSIZE_TO_POINTER(symbol)) };
+    if (recent->name)
+        return recent->name;
     const struct evlog_symbol *defined = evlog_symbol(model->reader, symbol);
     if (!defined) {
         char number[24];
@@ -58,7 +77,7 @@ const struct name *model_symbol_name(const struct model *model, uint64_t symbol)
             model, number,
             (size_t)g_snprintf(number, sizeof number, "#%" PRIu64, model_local_id(model, symbol)));
     }
-    name = model_name(model, defined->name.data, defined->name.size);
+    const struct name *name = model_name(model, defined->name.data, defined->name.size);
     g_hash_table_insert(model->symbol_names, GSIZE_TO_POINTER(symbol), (void *)name);
     return name;
 }

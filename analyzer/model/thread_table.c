@@ -109,7 +109,8 @@ void thread_table_remove(struct model *model, struct thread *thread)
     slabs_give_back(model->thread_slabs, thread);
 }
 
-void thread_table_scout(const struct model *model, const void *events, size_t size, struct stretch_ahead *ahead)
+void thread_table_scout(const struct model *model, const void *events, size_t size,
+                        struct stretch_ahead *ahead)
 {
     size_t count = 0;
     size_t covered = 0;

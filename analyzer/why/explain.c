@@ -75,12 +75,10 @@ static struct rows take_rows(struct tally *tally, size_t top, GHashTable *labels
 
 static void find_labels(const struct telling *telling, struct spool *labels)
 {
-    size_t count = 0;
-    for (const struct spooled *block = NULL; (block = spool_read_back(labels, &count));)
-        for (const struct spooled *each = block; each < block + count; each++)
-            if (g_hash_table_contains(telling->labels, GSIZE_TO_POINTER(each->thread)))
-                g_hash_table_insert(telling->labels, GSIZE_TO_POINTER(each->thread),
-                                    (void *)name_at(telling->model, each->extra[TRAIL_SPAN]));
+    for (struct spooled each; spool_take_back(labels, &each);)
+        if (g_hash_table_contains(telling->labels, GSIZE_TO_POINTER(each.thread)))
+            g_hash_table_insert(telling->labels, GSIZE_TO_POINTER(each.thread),
+                                (void *)name_at(telling->model, each.extra[TRAIL_SPAN]));
 }
 
 static void tell_subject(const struct telling *telling, const struct question *question,

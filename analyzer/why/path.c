@@ -207,14 +207,10 @@ void path_walk(struct path *path, const struct model *model, struct spool *recor
     move_to(&walk, &walk.own, delay->thread);
     walk.lead = walk.own;
 
-    size_t count = 0;
-    for (const struct spooled *block = NULL;
-         walk.lead.at_ns > delay->begin_ns || (!delay->is_run && walk.own.at_ns > delay->begin_ns);) {
-        if (!(block = spool_read_back(records, &count)))
-            break;
-        while (count > 0)
-            follow(&walk, &block[--count]);
-    }
+    struct spooled record;
+    while ((walk.lead.at_ns > delay->begin_ns || (!delay->is_run && walk.own.at_ns > delay->begin_ns)) &&
+           spool_take_back(records, &record))
+        follow(&walk, &record);
     retreat_lead(&walk, 0);
     close_step(&walk);
     if (!delay->is_run)

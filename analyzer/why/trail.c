@@ -64,24 +64,29 @@ static uint64_t sync_ns(const struct trail *trail, const struct process *process
            (process->phase == PHASE_NONE ? 0 : until_ns - collection->request_ns);
 }
 
-static inline void write_record(struct trail *trail, const struct process *process,
-                                const struct spooled *record)
+/* If the world has been stopped, or stopping, since the last record. */
+static inline void write_stop(struct trail *trail, const struct process *process, uint64_t now_ns,
+                              uint64_t running)
 {
     struct stopped *stopped = &trail->stopped[process->index];
-    uint64_t paused_ns = model_paused_ns(process, record->time_ns);
-    uint64_t synced_ns = MAX(sync_ns(trail, process, record->time_ns), stopped->written_sync_ns);
-    if (G_UNLIKELY(paused_ns != stopped->written_paused_ns || synced_ns != stopped->written_sync_ns)) {
-        /* A thread that stops while a collection is waiting is what it was waiting for. */
-        bool held_up = process->phase == PHASE_REQUESTED && record->tag == DOING_RUNNING;
-        spool_write(trail->records,
-                    &(struct spooled){ record->time_ns,
-                                       held_up ? record->thread : 0,
-                                       { process->index, paused_ns - stopped->written_paused_ns,
-                                         synced_ns - stopped->written_sync_ns },
-                                       TAG_STOPPED });
-        stopped->written_paused_ns = paused_ns;
-        stopped->written_sync_ns = synced_ns;
-    }
+    uint64_t paused_ns = model_paused_ns(process, now_ns);
+    uint64_t synced_ns = MAX(sync_ns(trail, process, now_ns), stopped->written_sync_ns);
+    if (G_LIKELY(paused_ns == stopped->written_paused_ns && synced_ns == stopped->written_sync_ns))
+        return;
+    /* A thread that stops while a collection is waiting is what it was waiting for. */
+    spool_write(trail->records, &(struct spooled){ now_ns,
+                                                   process->phase == PHASE_REQUESTED ? running : 0,
+                                                   { process->index, paused_ns - stopped->written_paused_ns,
+                                                     synced_ns - stopped->written_sync_ns },
+                                                   TAG_STOPPED });
+    stopped->written_paused_ns = paused_ns;
+    stopped->written_sync_ns = synced_ns;
+}
+
+static inline __attribute__((always_inline)) void
+write_record(struct trail *trail, const struct process *process, const struct spooled *record)
+{
+    write_stop(trail, process, record->time_ns, record->tag == DOING_RUNNING ? record->thread : 0);
     spool_write(trail->records, record);
 }
 

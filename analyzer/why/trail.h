@@ -23,6 +23,8 @@ enum {
     TAG_STOPPED /* the world stopped, or waited for the thread, since this process's last record */
 };
 
+_Static_assert((int)TAG_STOPPED < SPOOL_TAGS, "every tag can be spooled");
+
 /* A record's extras. Spans are a name's index plus 1. */
 enum {
     TRAIL_SPAN,  /* the innermost open one */

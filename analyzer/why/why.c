@@ -99,8 +99,8 @@ static void finish(void *state, const struct model *model, struct results *out)
     explain(model, why->trail, &question, out);
     if (candidates == &why->whole)
         note_longer_cut(why, question.delay, out);
-    const char *error = spool_error(trail_records(why->trail));
-    why->failure = g_strdup(error ? error : spool_error(trail_labels(why->trail)));
+    const char *error = trail_records(why->trail)->error;
+    why->failure = g_strdup(error ? error : trail_labels(why->trail)->error);
 }
 
 static void release(void *state)
