@@ -3,14 +3,20 @@
  * EVLOG_HOLD_BACK_NS. */
 #include "reader.h"
 
-#include <stdlib.h>
+#include "grow.h"
+
 #include <string.h>
 
 enum {
     TURNS_TO_INTERLEAVE = 16,
-    WORTH_INTERLEAVING = 128 /* bytes */
+    WORTH_INTERLEAVING = 128, /* bytes */
+    SHORT_TURN = 320,         /* likewise */
+    FEWEST_CONTENDERS = 4,
+    KEY_NUMBER_BITS = 16
 };
 
+#define KEY_SPAN_NS ((UINT64_MAX >> KEY_NUMBER_BITS) - 1)
+#define KEY_AFTER_RUN UINT64_MAX
 #define RANK_BITS 20
 #define RANK_MASK ((1U << RANK_BITS) - 1)
 #define RANK_HELD (UINT64_C(1) << 32)
@@ -78,14 +84,9 @@ void merge_wake(evlog_reader *reader, struct stream *stream)
         stream->rank = (uint32_t)stream->process << RANK_BITS | (merge->streams_seen++ % RANK_MASK + 1);
     if (stream->queued || !refill(reader, stream))
         return;
-    if (merge->size == merge->room) {
-        struct merge_entry *heap = realloc(merge->heap, (2 * merge->room + 8) * sizeof *heap);
-        if (!heap) {
-            reader->out_of_memory = true;
-            return;
-        }
-        merge->heap = heap;
-        merge->room = 2 * merge->room + 8;
+    if (!grow_array(&merge->heap, &merge->room, merge->size + 1, sizeof *merge->heap)) {
+        reader->out_of_memory = true;
+        return;
     }
     struct merge_entry entry = { stream->next->time_ns, stream->rank, stream };
     size_t at = merge->size++;
@@ -93,10 +94,11 @@ void merge_wake(evlog_reader *reader, struct stream *stream)
         merge->heap[at] = merge->heap[(at - 1) / 2];
     merge->heap[at] = entry;
     stream->queued = true;
+    merge->contenders_hold = false;
 }
 
 /* The first stream's next event runs a thread that has not stopped. If another stream is about to stop it,
- * delays the run until then. */
+ * delays the run until the earliest such stop. */
 static bool hold_back(struct merge *merge)
 {
     struct stream *stream = merge->heap[0].stream;
@@ -104,21 +106,23 @@ static bool hold_back(struct merge *merge)
     if (stream->held == run)
         return false;
     stream->held = run;
-    for (size_t i = 1; i < merge->size; i++) {
-        const struct stream *other = merge->heap[i].stream;
-        for (const evlog_event *event = other->next;
-             event < other->end && event->time_ns <= run->time_ns + EVLOG_HOLD_BACK_NS;
-             event = evlog_event_after(event)) {
-            if (event->kind != EVT_KIND_thread_stop || event->field[0] != run->field[0])
-                continue;
-            stream->floor_ns = event->time_ns;
-            raise_to_floor(stream);
-            sift_down(merge, 0,
-                      (struct merge_entry){ run->time_ns, merge->heap[i].rank + RANK_HELD, stream });
-            return true;
+    const struct merge_entry *stopper = NULL;
+    uint64_t limit_ns = run->time_ns + EVLOG_HOLD_BACK_NS + 1;
+    for (const struct merge_entry *other = merge->heap + 1; other < merge->heap + merge->size; other++) {
+        for (const evlog_event *event = other->stream->next;
+             event < other->stream->end && event->time_ns < limit_ns; event = evlog_event_after(event)) {
+            if (event->kind == EVT_KIND_thread_stop && event->field[0] == run->field[0]) {
+                stopper = other;
+                limit_ns = event->time_ns;
+            }
         }
     }
-    return false;
+    if (!stopper)
+        return false;
+    stream->floor_ns = limit_ns;
+    raise_to_floor(stream);
+    sift_down(merge, 0, (struct merge_entry){ run->time_ns, stopper->rank + RANK_HELD, stream });
+    return true;
 }
 
 /* Notes a run or a stop, without a branch. True for a run of a thread that seems to be running already. */
@@ -136,11 +140,12 @@ static inline bool track_running(uint64_t *running, const evlog_event *event)
     return differs == 0;
 }
 
-static inline char *copy_event(char *out, const evlog_event *event)
+/* Most events are at most `usual` bytes, which are copied without a look at the size. */
+static inline char *copy_event(char *out, const evlog_event *event, size_t usual)
 {
     size_t size = evlog_event_size(event);
-    memcpy(out, event, STREAM_COPY_SIZE);
-    if (__builtin_expect(size > STREAM_COPY_SIZE, 0))
+    memcpy(out, event, usual);
+    if (__builtin_expect(size > usual, 0))
         memcpy(out, event, size);
     return out + size;
 }
@@ -177,7 +182,7 @@ static char *interleave(struct merge *merge, uint64_t horizon_ns, char *out, con
         if (a_next == a_end || b_next == b_end || event->time_ns >= horizon_ns ||
             track_running(merge->running, event))
             break;
-        out = copy_event(out, event);
+        out = copy_event(out, event, STREAM_COPY_SIZE);
         a = (evlog_event *)(((uintptr_t)a & takes_b) | ((uintptr_t)a_next & ~takes_b));
         b = (evlog_event *)(((uintptr_t)b_next & takes_b) | ((uintptr_t)b & ~takes_b));
     }
@@ -192,16 +197,119 @@ static char *interleave(struct merge *merge, uint64_t horizon_ns, char *out, con
     return out;
 }
 
+static int compare_ranks(const void *left, const void *right)
+{
+    uint32_t a = ((const struct contender *)left)->stream->rank;
+    uint32_t b = ((const struct contender *)right)->stream->rank;
+    return (a > b) - (a < b);
+}
+
+/* A time and a contender's number in one word. Times that do not fit come last. */
+static inline uint64_t key_of(uint64_t time_ns, uint64_t base_ns, size_t number)
+{
+    return MIN_OF(time_ns - MIN_OF(time_ns, base_ns), KEY_SPAN_NS) << KEY_NUMBER_BITS | number;
+}
+
+/* That of the event after the stream's next, which is fetched early since it decides who goes after that. */
+static inline uint64_t following_key(const struct stream *stream, uint64_t base_ns, size_t number)
+{
+    const evlog_event *following = after(stream->next);
+    __builtin_prefetch((const char *)following + 128);
+    return following < stream->end ? key_of(following->time_ns, base_ns, number) : KEY_AFTER_RUN;
+}
+
+/* False while a run is held back, since its rank is then not its stream's. */
+static bool draw_bracket(struct merge *merge, size_t leaves, uint64_t base_ns)
+{
+    for (size_t i = 0; i < merge->size; i++)
+        if (merge->heap[i].rank >= RANK_HELD)
+            return false;
+    if (!grow_array(&merge->contenders, &merge->contender_room, merge->size, sizeof *merge->contenders) ||
+        !grow_array(&merge->bracket, &merge->bracket_room, 2 * leaves, sizeof *merge->bracket))
+        return false;
+    if (!merge->contenders_hold) {
+        for (size_t i = 0; i < merge->size; i++)
+            merge->contenders[i].stream = merge->heap[i].stream;
+        qsort(merge->contenders, merge->size, sizeof *merge->contenders, compare_ranks);
+        merge->contenders_hold = true;
+    }
+    memset(merge->bracket + leaves, 0xFF, leaves * sizeof *merge->bracket);
+    for (size_t i = 0; i < merge->size; i++) {
+        struct contender *contender = &merge->contenders[i];
+        merge->bracket[leaves + i] = key_of(contender->stream->next->time_ns, base_ns, i);
+        contender->following_key = following_key(contender->stream, base_ns, i);
+    }
+    for (size_t i = leaves - 1; i > 0; i--)
+        merge->bracket[i] = MIN_OF(merge->bracket[2 * i], merge->bracket[2 * i + 1]);
+    return true;
+}
+
+static void restore_heap(struct merge *merge)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < merge->size; i++) {
+        struct stream *stream = merge->contenders[i].stream;
+        if (stream->queued)
+            merge->heap[kept++] = (struct merge_entry){ stream->next->time_ns, stream->rank, stream };
+    }
+    merge->contenders_hold = kept == merge->size;
+    merge->size = kept;
+    for (size_t i = kept / 2; i-- > 0;)
+        sift_down(merge, i, merge->heap[i]);
+}
+
+/* For many streams that take short turns: a knockout for each event, without a branch, in which only the last
+ * winner's matches are played again. Stops short of a run to hold back. */
+static __attribute__((noinline)) char *hold_tournament(evlog_reader *reader, uint64_t horizon_ns, char *out,
+                                                       const char *full)
+{
+    struct merge *merge = &reader->merge;
+    const uint64_t base_ns = merge->heap[0].time_ns;
+    const uint64_t limit = key_of(horizon_ns, base_ns, 0);
+    const size_t leaves = (size_t)2 << (63 - __builtin_clzll(merge->size - 1));
+    if (leaves > (size_t)1 << KEY_NUMBER_BITS || !draw_bracket(merge, leaves, base_ns))
+        return out;
+    uint64_t *bracket = merge->bracket;
+    struct contender *contenders = merge->contenders;
+    for (uint64_t key = bracket[1]; key < limit && out < full;) {
+        size_t number = key % (1U << KEY_NUMBER_BITS);
+        struct contender *winner = &contenders[number];
+        struct stream *stream = winner->stream;
+        if (__builtin_expect(track_running(merge->running, stream->next), 0))
+            break;
+        out = copy_event(out, stream->next, 2 * STREAM_COPY_SIZE);
+        stream->next = after(stream->next);
+        key = winner->following_key;
+        if (__builtin_expect(key == KEY_AFTER_RUN, 0) && (stream->queued = refill(reader, stream)))
+            key = key_of(stream->next->time_ns, base_ns, number);
+        if (__builtin_expect(key != KEY_AFTER_RUN, 1))
+            winner->following_key = following_key(stream, base_ns, number);
+        for (size_t at = leaves + number; at > 1; at /= 2) {
+            bracket[at] = key;
+            key = MIN_OF(key, bracket[at ^ 1]);
+        }
+    }
+    restore_heap(merge);
+    return out;
+}
+
 /* Copies events before `horizon_ns`, while `out` is below `full`. */
 static char *drain(evlog_reader *reader, uint64_t horizon_ns, char *out, const char *full)
 {
     struct merge *merge = &reader->merge;
     while (merge->size > 0 && merge->heap[0].time_ns < horizon_ns && out < full) {
+        const char *before = out;
+        /* A tournament takes a step for each stream to set up, which as many short turns have paid for. */
+        if (merge->short_turns >= TURNS_TO_INTERLEAVE + merge->size / 2 && merge->size >= FEWEST_CONTENDERS) {
+            out = hold_tournament(reader, horizon_ns, out, full);
+            merge->short_turns = out >= full ? merge->short_turns - 1 : 0;
+            continue;
+        }
         /* Two streams that have taken turns for a while are likely to go on. */
         if (++merge->turns >= TURNS_TO_INTERLEAVE && merge->size > 1) {
-            const char *before = out;
             out = interleave(merge, horizon_ns, out, full);
             merge->turns = out - before > WORTH_INTERLEAVING ? TURNS_TO_INTERLEAVE - 2 : 0;
+            merge->short_turns = out - before > 4 * SHORT_TURN ? 0 : merge->short_turns;
             continue;
         }
         struct stream *stream = merge->heap[0].stream;
@@ -215,13 +323,15 @@ static char *drain(evlog_reader *reader, uint64_t horizon_ns, char *out, const c
                 if ((held = hold_back(merge)))
                     break;
             }
-            out = copy_event(out, event);
+            out = copy_event(out, event, STREAM_COPY_SIZE);
             event = after(event);
         } while (event < end && event->time_ns < until_ns && out < full);
         if (held)
             continue;
+        merge->short_turns = out - before < SHORT_TURN ? merge->short_turns + 1 : merge->short_turns / 2;
         stream->next = event;
         stream->queued = event < end || refill(reader, stream);
+        merge->contenders_hold &= stream->queued;
         if (stream->queued)
             sift_down(merge, 0, (struct merge_entry){ stream->next->time_ns, stream->rank, stream });
         else

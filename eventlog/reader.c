@@ -310,6 +310,8 @@ void evlog_close(evlog_reader *reader)
     for (size_t i = 0; i < reader->type_count; i++)
         free(reader->types[i]);
     free(reader->merge.heap);
+    free(reader->merge.contenders);
+    free(reader->merge.bracket);
     free(reader->batch);
     free(reader);
 }

@@ -16,9 +16,9 @@ enum {
     READER_MAX_PROBLEMS = 256,
     /* Streams decode about this much at a time, so that it stays in the first-level cache. */
     STREAM_RUN_SIZE = 8192,
-    /* The merge reads this far past any event's start. */
+    /* The merge reads this far, or twice as far, past any event's start. */
     STREAM_COPY_SIZE = 48,
-    STREAM_RUN_ROOM = STREAM_RUN_SIZE + EVLOG_MAX_EVENT + STREAM_COPY_SIZE,
+    STREAM_RUN_ROOM = STREAM_RUN_SIZE + EVLOG_MAX_EVENT + 2 * STREAM_COPY_SIZE,
     MERGE_RUNNING_SLOTS = 4096
 };
 
@@ -70,8 +70,18 @@ struct merge {
     } * heap;
     size_t size;
     size_t room;
+    /* For a tournament: the heap's streams by rank, and a tree of their keys. */
+    struct contender {
+        struct stream *stream;
+        uint64_t following_key;
+    } * contenders;
+    size_t contender_room;
+    bool contenders_hold;
+    uint64_t *bracket;
+    size_t bracket_room;
     uint32_t streams_seen;
     uint32_t turns;
+    uint32_t short_turns;                      /* lately */
     uint64_t running[MERGE_RUNNING_SLOTS + 1]; /* threads between run and stop, by id; one spare */
 };
 
