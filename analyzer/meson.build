@@ -60,6 +60,7 @@ analyzer_sources = files(
   'cli/labelled.c',
   'cli/manual.c',
   'cli/outfile.c',
+  'cli/passes.c',
   'cli/prefetch.c',
   'cli/profiling.c',
   'cli/reading.c',

@@ -170,3 +170,11 @@ def test_256_ranks_in_256_mb(build):
     assert int(done.stderr) * 1024 < 256e6
     assert answer["metrics"]["messages.matched"] == 256 * 3000 * 2
     assert answer["metrics"]["messages.early"] == 0 and answer["slow_machine"] == 77
+
+
+def test_extra_passes_do_not_run_out_of_files(build):
+    logs = job(build, 80, 50, "both")
+    words = [build.command, "messages", "--json", "--thread", "rank 7*", *logs]
+    assert run("sh", "-c", 'ulimit -Sn 150 && exec "$@"', "sh", *words).stdout == run(*words).stdout
+    done = run("sh", "-c", 'ulimit -n 150 && exec "$@"', "sh", *words, status=2)
+    assert "Too many open files" in done.stderr and not done.stdout

@@ -1,6 +1,7 @@
 #include "cli/alignment.h"
 
 #include "cli/command.h"
+#include "cli/passes.h"
 #include "cli/prefetch.h"
 #include "model/clocks.h"
 #include "model/pairing.h"
@@ -44,11 +45,10 @@ static struct opening read_opening(const char *path)
 
 bool alignment_applies(const evlog_reader *reader, const GPtrArray *paths)
 {
-    if (evlog_process_count(reader) < 2)
+    /* The processes of one log of ours share a clock. */
+    bool is_merged = paths->len == 1 && g_str_equal(evlog_process(reader, 0)->format, "evlog");
+    if (evlog_process_count(reader) < 2 || is_merged || !passes_can_repeat(paths))
         return false;
-    for (guint i = 0; i < paths->len; i++)
-        if (strcmp(paths->pdata[i], "-") == 0 || !g_file_test(paths->pdata[i], G_FILE_TEST_IS_REGULAR))
-            return false;
     for (guint i = 0; i < paths->len; i++)
         if (read_opening(paths->pdata[i]).has_messages)
             return true;
@@ -103,15 +103,9 @@ static void start_together(evlog_reader *reader, uint64_t *shifts_ns)
 }
 
 /* False when messages cannot be paired for certain. */
-static bool gather(struct clocks *clocks, const GPtrArray *paths, size_t processes)
+static bool gather(struct clocks *clocks, evlog_reader *reader)
 {
-    char error[EVLOG_ERROR_SIZE];
-    evlog_reader *reader = evlog_open((const char *const *)paths->pdata, paths->len, NULL, error);
-    if (!reader || evlog_process_count(reader) != processes) {
-        evlog_close(reader);
-        return false;
-    }
-    uint64_t *shifts_ns = g_new(uint64_t, processes);
+    uint64_t *shifts_ns = g_new(uint64_t, evlog_process_count(reader));
     start_together(reader, shifts_ns);
     struct gathering gathering = { clocks, shifts_ns };
     struct pairing *pairing =
@@ -129,11 +123,11 @@ static bool gather(struct clocks *clocks, const GPtrArray *paths, size_t process
     prefetch_stop(prefetch);
     pairing_destroy(pairing);
     g_free(shifts_ns);
-    evlog_close(reader);
     return is_sure;
 }
 
-void alignment_apply(evlog_reader *reader, const GPtrArray *paths)
+/* One clock for each process, to be freed; NULL when there is no telling. */
+static struct clock *find_fit(evlog_reader *reader)
 {
     size_t count = evlog_process_count(reader);
     struct clocks *clocks = clocks_create(count);
@@ -141,18 +135,41 @@ void alignment_apply(evlog_reader *reader, const GPtrArray *paths)
     for (size_t i = 0; i < count; i++)
         fit[i].offset_ns =
             (double)(int64_t)(evlog_process(reader, i)->offset_ns - evlog_process(reader, 0)->offset_ns);
-    if (gather(clocks, paths, count)) {
-        double early_ns = clocks_solve(clocks, fit);
-        double first_ns = INFINITY;
-        for (size_t i = 0; i < count; i++)
-            first_ns = fmin(first_ns, fit[i].offset_ns);
-        for (size_t i = 0; i < count; i++)
-            evlog_align(reader, i, (uint64_t)llround(fit[i].offset_ns - first_ns), fit[i].drift);
-        if (early_ns > 0)
-            complain(
-                "no steady clocks fit these messages, so some seem to arrive up to %s before they are sent",
-                units_ns((uint64_t)early_ns).text);
-    }
+    if (!gather(clocks, reader))
+        g_clear_pointer(&fit, g_free);
+    double early_ns = fit ? clocks_solve(clocks, fit) : 0;
+    if (early_ns > 0)
+        complain("no steady clocks fit these messages, so some seem to arrive up to %s before they are sent",
+                 units_ns((uint64_t)early_ns).text);
     clocks_destroy(clocks);
-    g_free(fit);
+    return fit;
+}
+
+static char *name_logs(const evlog_reader *reader)
+{
+    GString *name = g_string_new(NULL);
+    for (size_t i = 0; i < evlog_process_count(reader); i++)
+        g_string_append_printf(name, "%s\n", evlog_process(reader, i)->path);
+    return g_string_free(name, false);
+}
+
+bool alignment_apply(evlog_reader *reader, const GPtrArray *paths, GHashTable *fits)
+{
+    size_t count = evlog_process_count(reader);
+    g_autofree char *logs = name_logs(reader);
+    if (!g_hash_table_contains(fits, logs)) {
+        evlog_reader *second = passes_open(paths, NULL);
+        if (!second)
+            return false;
+        g_hash_table_insert(fits, g_strdup(logs),
+                            evlog_process_count(second) == count ? find_fit(second) : NULL);
+        evlog_close(second);
+    }
+    const struct clock *fit = g_hash_table_lookup(fits, logs);
+    double first_ns = INFINITY;
+    for (size_t i = 0; fit && i < count; i++)
+        first_ns = fmin(first_ns, fit[i].offset_ns);
+    for (size_t i = 0; fit && i < count; i++)
+        evlog_align(reader, i, (uint64_t)llround(fit[i].offset_ns - first_ns), fit[i].drift);
+    return true;
 }

@@ -11,7 +11,7 @@
 bool alignment_applies(const evlog_reader *reader, const GPtrArray *paths);
 
 /* Before the first read of a reader that begins at the start. Says so when messages may still arrive early.
- */
-void alignment_apply(evlog_reader *reader, const GPtrArray *paths);
+ * `fits` keeps the answer for the next window of these logs. False after a complaint. */
+bool alignment_apply(evlog_reader *reader, const GPtrArray *paths, GHashTable *fits);
 
 #endif

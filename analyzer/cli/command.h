@@ -37,7 +37,8 @@ struct request {
     GHashTable *given;   /* option name -> GPtrArray of its values */
     struct selection selection;
     bool json;
-    bool reads_from_start; /* set by a command whose window depends on more than a checkpoint restates */
+    GHashTable *clock_fits; /* see alignment_apply() */
+    bool reads_from_start;  /* set by a command whose window depends on more than a checkpoint restates */
 };
 
 struct command {

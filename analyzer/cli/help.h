@@ -11,10 +11,8 @@
     "logs share one timeline. A LOG of - is standard input; with none, it takes the newest in the folder."
 #define HELP_SELECTION \
     "A window includes its start and leaves out its end, so adjacent windows add up. Collections belong to " \
-    "the " \
-    "whole process, and --cap and --thread leave them in. A thread is selected by any label that it ever " \
-    "bears; " \
-    "on a pipe, only from that label on."
+    "the whole process, and --cap and --thread leave them in. A thread is selected by any label that it " \
+    "bears up to 200 ms after the window; on a pipe, only from that label on."
 
 extern const char *const help_groups[GROUP_LIMIT];
 extern const char *const help_statuses[STATUS_UNSURE + 1];

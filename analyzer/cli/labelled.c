@@ -1,5 +1,7 @@
 #include "cli/labelled.h"
 
+#include "cli/passes.h"
+
 enum {
     BATCH_SIZE = 2 * EVLOG_MIN_BATCH,
     /* How far past the window a label is still looked for. */
@@ -12,21 +14,16 @@ static bool is_worth_a_pass(const struct model *model, const GPtrArray *paths)
     bool has_label = false;
     for (guint i = 0; patterns && i < patterns->len; i++)
         has_label |= strspn(patterns->pdata[i], "0123456789") < strlen(patterns->pdata[i]);
-    for (guint i = 0; has_label && i < paths->len; i++)
-        if (strcmp(paths->pdata[i], "-") == 0 || !g_file_test(paths->pdata[i], G_FILE_TEST_IS_REGULAR))
-            return false;
-    return has_label;
+    return has_label && passes_can_repeat(paths);
 }
 
-void labelled_find(struct model *model, const GPtrArray *paths)
+bool labelled_find(struct model *model, const GPtrArray *paths)
 {
-    char error[EVLOG_ERROR_SIZE];
-    struct evlog_options options = { .from_ns = model->selection.from_ns };
-    evlog_reader *reader = is_worth_a_pass(model, paths)
-                               ? evlog_open((const char *const *)paths->pdata, paths->len, &options, error)
-                               : NULL;
+    if (!is_worth_a_pass(model, paths))
+        return true;
+    evlog_reader *reader = passes_open(paths, &(struct evlog_options){ .from_ns = model->selection.from_ns });
     if (!reader)
-        return;
+        return false;
     g_autofree uint64_t *batch = g_malloc(BATCH_SIZE);
     model->labelled = g_hash_table_new(NULL, NULL);
     uint64_t now_ns = 0;
@@ -44,4 +41,5 @@ void labelled_find(struct model *model, const GPtrArray *paths)
         }
     }
     evlog_close(reader);
+    return true;
 }

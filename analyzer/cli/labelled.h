@@ -6,7 +6,7 @@
 #include "model/model.h"
 
 /* Reads the logs once more, and fills model->labelled. Does nothing when only ids are selected, or when a log
- * is a pipe; a thread then counts from its label on. */
-void labelled_find(struct model *model, const GPtrArray *paths);
+ * is a pipe; a thread then counts from its label on. False after a complaint. */
+bool labelled_find(struct model *model, const GPtrArray *paths);
 
 #endif

@@ -2,13 +2,13 @@
 
 #include "cli/alignment.h"
 #include "cli/labelled.h"
+#include "cli/passes.h"
 #include "cli/prefetch.h"
 #include "render/terminal.h"
 #include "results/units.h"
 #include "words.h"
 
 #include <glib/gstdio.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -59,31 +59,24 @@ bool reading_open(struct reading *reading, struct request *request)
 bool reading_open_logs(struct reading *reading, const struct request *request, const GPtrArray *paths,
                        const struct selection *selection)
 {
-    /* Each log stays open, and a job may have thousands. */
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur < paths->len + 64) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
-    char error[EVLOG_ERROR_SIZE];
     struct evlog_options options = { request->reads_from_start ? 0 : selection->from_ns,
                                      option_given(request, "follow") };
     *reading = (struct reading){ .request = request, .follows = options.follow };
-    reading->reader = evlog_open((const char *const *)paths->pdata, paths->len, &options, error);
+    reading->reader = passes_open(paths, &options);
     bool aligns = reading->reader && !options.follow && alignment_applies(reading->reader, paths);
     if (aligns && options.from_ns > 0) {
         /* Messages are paired by counting them off from the start. */
         evlog_close(reading->reader);
-        reading->reader = evlog_open((const char *const *)paths->pdata, paths->len, NULL, error);
+        reading->reader = passes_open(paths, NULL);
     }
-    if (!reading->reader) {
-        fprintf(stderr, "evtrace: %s\n", error);
+    if (reading->reader && (!aligns || alignment_apply(reading->reader, paths, request->clock_fits)))
+        reading->model = model_create(reading->reader, selection);
+    if (!reading->model || !labelled_find(reading->model, paths)) {
+        g_clear_pointer(&reading->model, model_destroy);
+        evlog_close(reading->reader);
         return false;
     }
-    if (aligns)
-        alignment_apply(reading->reader, paths);
-    reading->model = model_create(reading->reader, selection);
-    labelled_find(reading->model, paths);
+    reading->is_aligned = aligns;
     reading->results = results_create();
     return true;
 }

@@ -25,6 +25,7 @@ struct reading {
     const char *if_empty;
     bool shows_running; /* adds a note when the runtime cannot tell running from waiting */
     bool follows;
+    bool is_aligned;     /* by messages, so that any window is reached from the start */
     bool is_repeat;      /* an earlier reading has listed the logs' problems */
     bool hides_progress; /* for a command that prints as it reads */
     /* Optional. Called after each batch, and while following a program that has nothing new. */

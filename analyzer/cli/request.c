@@ -151,10 +151,11 @@ static bool parse_selection(struct request *request)
 bool request_parse(struct request *request, const struct command *command, int argc, char **argv)
 {
     static const struct option_spec help[] = { { "help", 'h', NULL, NULL }, { NULL } };
-    *request = (struct request){ command, g_ptr_array_new(),
-                                 g_hash_table_new_full(g_str_hash, g_str_equal, NULL,
-                                                       (GDestroyNotify)g_ptr_array_unref),
-                                 selection_everything(), false };
+    *request = (struct request){
+        command, g_ptr_array_new(),
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref),
+        selection_everything(), .clock_fits = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)
+    };
     struct option_table table = { .letters = "-:" };
     add_options(&table, command->options);
     add_options(&table, command->reads_no_log ? NULL : shared_options);
@@ -187,6 +188,7 @@ bool request_parse(struct request *request, const struct command *command, int a
 void request_release(struct request *request)
 {
     g_ptr_array_unref(request->operands);
+    g_hash_table_unref(request->clock_fits);
     g_hash_table_unref(request->given);
     if (request->selection.caps)
         g_array_unref(request->selection.caps);

@@ -1,5 +1,7 @@
 #include "report/windows.h"
 
+#include "cli/passes.h"
+
 enum {
     MAX_WINDOWS = 8,
     BYTES_PER_EVENT = 100 /* a generous guess, for choosing the margins */
@@ -85,13 +87,11 @@ GPtrArray *windows_read(const struct reading *reading, const struct figures *fig
                         const GPtrArray *findings, size_t budget)
 {
     GPtrArray *details = g_ptr_array_new_with_free_func((GDestroyNotify)detail_destroy);
-    const GPtrArray *paths = reading->request->operands;
-    for (guint i = 0; i < paths->len; i++)
-        if (g_str_equal(paths->pdata[i], "-") || !g_file_test(paths->pdata[i], G_FILE_TEST_IS_REGULAR))
-            return details;
+    if (!passes_can_repeat(reading->request->operands))
+        return details;
     budget /= CLAMP(findings->len, 1, MAX_WINDOWS);
     plan(details, reading->model, figures, findings, budget);
-    guint together = seeks_cheaply(reading->model) ? 1 : details->len;
+    guint together = seeks_cheaply(reading->model) && !reading->is_aligned ? 1 : details->len;
     for (guint i = 0; i < details->len; i += together)
         read_again(reading,
                    &(struct detail_options){ (struct detail **)&details->pdata[i], together, budget, true });
