@@ -216,8 +216,8 @@ EVT_PUBLIC void evlog_align(evlog_reader *reader, size_t process, uint64_t offse
 EVT_PUBLIC char *evlog_format_text(const evlog_reader *reader, const evlog_event *event, char *out);
 EVT_PUBLIC char *evlog_format_json(const evlog_reader *reader, const evlog_event *event, char *out);
 
-/* Writing. A writer takes records in time order, from one thread at a time. The first failure sticks. It uses
- * its file from a thread of its own until it is closed. */
+/* Writing. A writer takes records in time order, from one thread at a time. The first failure sticks. It
+ * packs on threads of its own until it is closed. */
 typedef struct evlog_writer evlog_writer;
 
 /* How a writer finds the symbols that records use, as evlog_symbol() does. `find` may be NULL. */

@@ -32,6 +32,8 @@ reader_sources = files(
   'native_stream.c',
   'native_tail.c',
   'reader.c',
+  'table_batch.c',
+  'table_fill.c',
   'table_pack.c',
   'table_unpack.c',
   'writer.c',

@@ -1,55 +1,44 @@
-/* Writes a log of tables. Each process fills one; when together they are full, a thread packs and writes
- * them, and then a mark, while the next are filled. */
-#include "table.h"
+/* Writes a log of tables. Each process fills one. When any is full, all are packed while the next are filled,
+ * and later written, followed by a mark. */
+#include "table_batch.h"
 
 #include "header.h"
 #include "record.h"
 #include "symbols.h"
 
 #include <errno.h>
-#include <pthread.h>
-#include <semaphore.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/random.h>
 
 enum {
-    BUSY_RECORDS = 4096,
+    TURNS = 3, /* one is filled while the others are packed, which for text takes longest */
     CHARGE_PER_DEFINITION = 8192
 };
 
 struct written_process {
-    struct table_writer filling;
-    struct table_writer packing;
     uint64_t positions[2];   /* of its events, and of what checkpoints restate */
     struct symbols *defined; /* since the last checkpoint */
 };
 
-/* From `handed_over` until `done`, the thread owns the batch, the file, the offset, the packer, the index,
- * and each process's `packing` and `positions`. */
-struct batch {
-    bool is_last;
-    bool restates;
+struct turn {
+    struct table_batch *batch;
+    bool is_unwritten;
     bool has_mark;
     struct mark mark;
 };
 
 struct evlog_writer {
-    struct batch batch;
-    pthread_t thread;
-    bool has_thread;
-    sem_t handed_over;
-    sem_t done;
+    struct table_batch *filling;
+    struct turn turns[TURNS];
+    size_t turn;
     FILE *file;
-    _Atomic int error;
+    int error;
     uint64_t offset;
-    size_t charge; /* a bound on the unpacked size of the tables being filled */
     uint64_t charge_since_forgetting;
     uint64_t definitions;
     uint64_t last_ns;
     bool restating;
     struct evlog_symbols symbols;
-    struct table_packer *packer;
     struct type *builtin[EVT_KIND_LIMIT];
     struct checkpoints index;
     uint64_t record[EVLOG_MAX_EVENT / 8 + 1];
@@ -61,7 +50,7 @@ struct evlog_writer {
 
 static void fail(evlog_writer *writer, int error)
 {
-    atomic_compare_exchange_strong(&writer->error, &(int){ 0 }, error);
+    writer->error = writer->error ? writer->error : error;
 }
 
 /* NULL stands for bytes that there was no memory to make. */
@@ -74,73 +63,44 @@ static void put(evlog_writer *writer, const uint8_t *bytes, size_t size)
     writer->offset += size;
 }
 
-static void put_table(evlog_writer *writer, uint16_t index, bool restates)
+/* Moves on to the oldest batch, and writes what it has packed. */
+static void take_turn(evlog_writer *writer)
 {
-    struct written_process *process = &writer->processes[index];
-    struct block_head head = { .process = index,
-                               .stream = (uint16_t)(2 * index + restates),
-                               .role = restates ? ROLE_RESTATED : ROLE_EVENTS,
-                               .position = process->positions[restates] };
-    if (process->packing.count > 0 && !writer->error) {
-        size_t size = 0;
-        const uint8_t *part = table_pack(writer->packer, &process->packing, &head, &size);
-        put(writer, part, size);
-    }
-    process->positions[restates] += process->packing.count;
-    /* Only busy processes keep their buffers, so that memory does not follow their number. */
-    (process->packing.count >= BUSY_RECORDS ? table_clear : table_release)(&process->packing);
-}
-
-static void put_batch(evlog_writer *writer)
-{
-    const struct batch *batch = &writer->batch;
-    for (size_t i = 0; i < writer->process_count; i++)
-        put_table(writer, (uint16_t)i, batch->restates);
-    if (batch->mark.flags & MARK_CHECKPOINT)
-        checkpoints_add(&writer->index, batch->mark, writer->offset);
+    writer->turn = (writer->turn + 1) % TURNS;
+    struct turn *turn = &writer->turns[writer->turn];
+    writer->filling = turn->batch;
+    if (!turn->is_unwritten)
+        return;
+    turn->is_unwritten = false;
+    if (!table_batch_await(turn->batch))
+        fail(writer, ENOMEM);
+    if (turn->batch->parts_size > 0)
+        put(writer, turn->batch->parts, turn->batch->parts_size);
+    if (turn->mark.flags & MARK_CHECKPOINT)
+        checkpoints_add(&writer->index, turn->mark, writer->offset);
     uint8_t part[PART_MARK_SIZE];
-    if (batch->has_mark)
-        put(writer, part, part_put_mark(part, batch->mark));
-}
-
-static void await(sem_t *semaphore)
-{
-    while (sem_wait(semaphore) != 0)
-        ;
-}
-
-static void *put_batches(void *argument)
-{
-    evlog_writer *writer = argument;
-    for (bool is_last = false; !is_last; sem_post(&writer->done)) {
-        await(&writer->handed_over);
-        is_last = writer->batch.is_last;
-        put_batch(writer);
-    }
-    return NULL;
+    if (turn->has_mark)
+        put(writer, part, part_put_mark(part, turn->mark));
 }
 
 /* Hands over the tables so far, and `mark` unless that is NULL. */
 static void put_tables(evlog_writer *writer, const struct mark *mark, bool is_last)
 {
-    if (writer->has_thread)
-        await(&writer->done);
-    else if (!is_last)
-        writer->has_thread = pthread_create(&writer->thread, NULL, put_batches, writer) == 0;
+    struct table_batch *batch = writer->filling;
+    if (writer->error)
+        return;
+    batch->restates = writer->restating;
     for (size_t i = 0; i < writer->process_count; i++) {
-        struct table_writer empty = writer->processes[i].packing;
-        writer->processes[i].packing = writer->processes[i].filling;
-        writer->processes[i].filling = empty;
+        uint64_t *position = &writer->processes[i].positions[writer->restating];
+        batch->processes[i].position = *position;
+        *position += batch->processes[i].table.count;
+        writer->charge_since_forgetting += batch->processes[i].table.charge;
     }
-    writer->charge = 0;
-    writer->batch =
-        (struct batch){ is_last, writer->restating, mark != NULL, mark ? *mark : (struct mark){ 0 } };
-    if (writer->has_thread)
-        sem_post(&writer->handed_over);
-    else
-        put_batch(writer);
-    if (writer->has_thread && is_last)
-        pthread_join(writer->thread, NULL);
+    writer->turns[writer->turn] =
+        (struct turn){ batch, true, mark != NULL, mark ? *mark : (struct mark){ 0 } };
+    table_batch_pack(batch, !is_last);
+    for (size_t i = 0; i < (is_last ? TURNS : 1); i++)
+        take_turn(writer);
 }
 
 static void forget_symbols(evlog_writer *writer)
@@ -156,22 +116,33 @@ static void forget_symbols(evlog_writer *writer)
 
 static void end_tables(evlog_writer *writer, uint64_t next_ns)
 {
-    writer->charge_since_forgetting += writer->charge;
     put_tables(writer, writer->restating ? NULL : &(struct mark){ next_ns, 0 }, false);
     /* Where it costs little, each table defines its own symbols, and so survives damage to the others. */
     if (writer->charge_since_forgetting >= CHARGE_PER_DEFINITION * writer->definitions)
         forget_symbols(writer);
 }
 
-static void append(evlog_writer *writer, const struct evlog_type *type, struct evlog_lane lane,
-                   const evlog_event *event)
+/* Where the next record of this sort goes, with room for `records` in all. NULL after a failure. */
+static inline struct table_shape *find_room(evlog_writer *writer, const struct evlog_type *type,
+                                            struct evlog_lane lane, const evlog_event *event, size_t records)
 {
-    if (writer->charge > FORMAT_MAX_DATA - TABLE_MAX_GROWTH)
+    if (!table_has_room(&writer->filling->processes[lane.process].table, &writer->filling->arena, records))
         end_tables(writer, event->time_ns);
-    size_t charge = table_append(&writer->processes[lane.process].filling, type, lane.cap, event);
-    if (charge == 0)
+    struct table_batch *batch = writer->filling;
+    struct table_shape *shape = writer->error ? NULL
+                                              : table_shape_of(&batch->processes[lane.process].table,
+                                                               &batch->arena, type, lane.cap, event->flags);
+    if (!shape)
         fail(writer, ENOMEM);
-    writer->charge += charge;
+    return shape;
+}
+
+static inline void append(evlog_writer *writer, uint16_t process, struct table_shape *shape,
+                          const evlog_event *event)
+{
+    if (shape &&
+        !table_append(&writer->filling->processes[process].table, &writer->filling->arena, shape, event))
+        fail(writer, ENOMEM);
 }
 
 static uint64_t add_text(evlog_event *event, evlog_text text, size_t *room)
@@ -185,7 +156,7 @@ static void define_symbol(evlog_writer *writer, uint16_t process, uint64_t id, u
 {
     struct symbols **defined = &writer->processes[process].defined;
     uint64_t own_id = id ^ (uint64_t)process << EVLOG_PROCESS_SHIFT;
-    if (*defined && symbols_find(*defined, own_id))
+    if (id == 0 || (*defined && symbols_find(*defined, own_id)))
         return;
     const struct evlog_symbol *symbol = writer->symbols.find(writer->symbols.context, id);
     if (!symbol || own_id == 0 || own_id >= FORMAT_MAX_SYMBOLS)
@@ -207,7 +178,8 @@ static void define_symbol(evlog_writer *writer, uint16_t process, uint64_t id, u
     fields->owner = add_text(event, symbol->owner, &room);
     fields->file = add_text(event, symbol->file, &room);
     fields->line = symbol->line;
-    append(writer, type, (struct evlog_lane){ process, EVT_NO_CAP }, event);
+    append(writer, process, find_room(writer, type, (struct evlog_lane){ process, EVT_NO_CAP }, event, 1),
+           event);
 }
 
 bool evlog_write(evlog_writer *writer, const struct evlog_type *type, struct evlog_lane lane,
@@ -218,13 +190,14 @@ bool evlog_write(evlog_writer *writer, const struct evlog_type *type, struct evl
         fail(writer, EINVAL);
     if (writer->error)
         return false;
-    /* Early, so that a record and the definitions for it share a table. */
-    if (writer->charge > FORMAT_MAX_DATA - 2 * TABLE_MAX_GROWTH)
-        end_tables(writer, event->time_ns);
-    for (uint32_t slot = 0; slot < type->field_count; slot++)
-        if (type->fields[slot].type == EVT_FIELD_symbol && event->field[slot] && writer->symbols.find)
-            define_symbol(writer, lane.process, event->field[slot], event->time_ns);
-    append(writer, type, lane, event);
+    /* Room for two, so that a record and the definitions for it share a table. */
+    struct table_shape *shape = find_room(writer, type, lane, event, 2);
+    if (shape && shape->symbol_slots && writer->symbols.find) {
+        for (uint32_t left = shape->symbol_slots; left; left &= left - 1)
+            define_symbol(writer, lane.process, event->field[__builtin_ctz(left)], event->time_ns);
+        shape = find_room(writer, type, lane, event, 1);
+    }
+    append(writer, lane.process, shape, event);
     writer->last_ns = MAX_OF(writer->last_ns, event->time_ns);
     return !writer->error;
 }
@@ -261,14 +234,15 @@ evlog_writer *evlog_writer_open(FILE *file, const struct evlog_process *processe
                                : NULL;
     if (!writer)
         return NULL;
-    sem_init(&writer->handed_over, 0, 0);
-    sem_init(&writer->done, 0, 0);
+    for (size_t i = 0; i < TURNS; i++)
+        if (!(writer->turns[i].batch = table_batch_create(count)))
+            fail(writer, ENOMEM);
+    writer->filling = writer->turns[0].batch;
     writer->file = file;
     writer->symbols = symbols;
     writer->process_count = count;
     struct header header = { .process_count = count, .processes = processes };
-    if (getrandom(header.run_id, sizeof header.run_id, 0) != sizeof header.run_id ||
-        !(writer->packer = table_packer_create()))
+    if (getrandom(header.run_id, sizeof header.run_id, 0) != sizeof header.run_id)
         fail(writer, errno);
     size_t size = 0;
     uint8_t *bytes = header_pack(&header, &size);
@@ -312,13 +286,8 @@ bool evlog_writer_close(evlog_writer *writer, const struct evlog_outcome *outcom
     forget_symbols(writer);
     for (size_t kind = 0; kind < EVT_KIND_LIMIT; kind++)
         free(writer->builtin[kind]);
-    for (size_t i = 0; i < writer->process_count; i++) {
-        table_release(&writer->processes[i].filling);
-        table_release(&writer->processes[i].packing);
-    }
-    sem_destroy(&writer->handed_over);
-    sem_destroy(&writer->done);
-    table_packer_destroy(writer->packer);
+    for (size_t i = 0; i < TURNS; i++)
+        table_batch_destroy(writer->turns[i].batch);
     free(writer);
     errno = error;
     return error == 0;

@@ -85,7 +85,7 @@ def test_random_values_survive(build):
                               "event": "thread_runnable",
                               "thread": rng.randrange(1, 1 << 40)}, {
                               "event": "user_message",
-                              "text": "x" * rng.choice([0, 3, 3, 3, 65535 if index % 50 == 0 else 200])}])})
+                              "text": "x" * rng.choice([0, 3, 3, 3, 65535 if index % 5 == 0 else 200])}])})
     log = convert(build, build.assemble(events))
     assert build.events(log) == spec_reader.Log(log).events == events
     assert sum(part.type == spec_reader.MARK for part in spec_reader.parts(log.read_bytes())) > 0

@@ -124,7 +124,6 @@ bool rewrite_log(struct reading *reading, FILE *out, bool scrubs)
     struct evlog_outcome outcome = reading->outcome;
     outcome.end_ns = reading->model->end_ns;
     outcome.continues |= !reading->model->reached_log_end;
-    outcome.continues |= !reading->model->reached_log_end;
     for (guint i = 0; rewrite.writer && i < reading->model->processes->len; i++)
         evlog_writer_end_process(rewrite.writer, i,
                                  MIN(evlog_process_end_ns(reading->reader, i), outcome.end_ns));
