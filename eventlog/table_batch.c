@@ -1,7 +1,5 @@
 #include "table_batch.h"
 
-#include "grow.h"
-
 enum {
     /* Processes share the arena, so with many their tables shrink, and memory does not follow their number.
      */

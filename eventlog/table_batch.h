@@ -3,7 +3,7 @@
 #ifndef TABLE_BATCH_H
 #define TABLE_BATCH_H
 
-#include "table.h"
+#include "table_fill.h"
 
 #include <pthread.h>
 #include <semaphore.h>

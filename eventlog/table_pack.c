@@ -1,6 +1,5 @@
-#include "table.h"
+#include "table_fill.h"
 
-#include "grow.h"
 #include "header.h"
 
 enum {
@@ -10,6 +9,8 @@ enum {
     RECORDS_PER_CODED_BYTE = 128,
     CODING_SAMPLE = 512,
     LEVEL = 1,
+    WINDOW_LOG = 22, /* a whole table, since zstd slows down once its window wraps */
+    HASH_LOG = 12,
     MIN_MATCH = 7 /* a shorter one costs more than the few bits that it replaces */
 };
 
@@ -241,6 +242,8 @@ struct table_packer *table_packer_create(void)
     }
     ZSTD_CCtx_setParameter(packer->zstd, ZSTD_c_compressionLevel, LEVEL);
     ZSTD_CCtx_setParameter(packer->zstd, ZSTD_c_minMatch, MIN_MATCH);
+    ZSTD_CCtx_setParameter(packer->zstd, ZSTD_c_windowLog, WINDOW_LOG);
+    ZSTD_CCtx_setParameter(packer->zstd, ZSTD_c_hashLog, HASH_LOG);
     return packer;
 }
 

@@ -114,7 +114,7 @@ static void forget_symbols(evlog_writer *writer)
     writer->definitions = writer->charge_since_forgetting = 0;
 }
 
-static void end_tables(evlog_writer *writer, uint64_t next_ns)
+static __attribute__((noinline)) void end_tables(evlog_writer *writer, uint64_t next_ns)
 {
     put_tables(writer, writer->restating ? NULL : &(struct mark){ next_ns, 0 }, false);
     /* Where it costs little, each table defines its own symbols, and so survives damage to the others. */
@@ -123,8 +123,9 @@ static void end_tables(evlog_writer *writer, uint64_t next_ns)
 }
 
 /* Where the next record of this sort goes, with room for `records` in all. NULL after a failure. */
-static inline struct table_shape *find_room(evlog_writer *writer, const struct evlog_type *type,
-                                            struct evlog_lane lane, const evlog_event *event, size_t records)
+static inline __attribute__((always_inline)) struct table_shape *
+find_room(evlog_writer *writer, const struct evlog_type *type, struct evlog_lane lane,
+          const evlog_event *event, size_t records)
 {
     if (!table_has_room(&writer->filling->processes[lane.process].table, &writer->filling->arena, records))
         end_tables(writer, event->time_ns);
@@ -137,8 +138,8 @@ static inline struct table_shape *find_room(evlog_writer *writer, const struct e
     return shape;
 }
 
-static inline void append(evlog_writer *writer, uint16_t process, struct table_shape *shape,
-                          const evlog_event *event)
+static inline __attribute__((always_inline)) void append(evlog_writer *writer, uint16_t process,
+                                                         struct table_shape *shape, const evlog_event *event)
 {
     if (shape &&
         !table_append(&writer->filling->processes[process].table, &writer->filling->arena, shape, event))
@@ -152,7 +153,8 @@ static uint64_t add_text(evlog_event *event, evlog_text text, size_t *room)
     return record_add_text(event, text.data, size, size < text.size);
 }
 
-static void define_symbol(evlog_writer *writer, uint16_t process, uint64_t id, uint64_t time_ns)
+static __attribute__((noinline)) void define_symbol(evlog_writer *writer, uint16_t process, uint64_t id,
+                                                    uint64_t time_ns)
 {
     struct symbols **defined = &writer->processes[process].defined;
     uint64_t own_id = id ^ (uint64_t)process << EVLOG_PROCESS_SHIFT;
