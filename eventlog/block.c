@@ -27,15 +27,40 @@ struct slot_sum block_split_slots(const uint16_t *restrict slots, size_t count, 
     return sum;
 }
 
+struct effort {
+    int level;
+    int hash_log;
+};
+
 /* Time deltas are noise with a skewed distribution: searching them for matches costs more than it saves, so
  * they are left to the entropy coder. */
-static uint8_t *pack_frame(ZSTD_CCtx *zstd, bool is_noise, const uint8_t *bytes, size_t size, uint8_t *out)
+static const struct effort for_noise = { -4096, 6 };
+/* That takes a bit for each byte, where a run of zeros takes one match. */
+static const struct effort for_runs = { 1, 6 };
+static const struct effort for_records = { -2, 12 };
+
+static bool is_nearly_all_zero(const uint8_t *bytes, size_t size)
+{
+    enum {
+        SAMPLE = 2048,
+        ONE_IN = 128
+    };
+    size_t looked_at = MIN_OF(size, SAMPLE);
+    uint32_t others = 0;
+    for (size_t i = 0; i < looked_at; i++)
+        others += bytes[i] != 0;
+    return others <= looked_at / ONE_IN;
+}
+
+static uint8_t *pack_frame(ZSTD_CCtx *zstd, struct effort effort, const uint8_t *bytes, size_t size,
+                           uint8_t *out)
 {
     if (!out || size == 0)
         return out;
-    int level = is_noise ? -4096 : 1;
-    ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, level);
-    ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog, is_noise ? 6 : 12);
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, effort.level);
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog, effort.hash_log);
+    /* Each match takes time, and a short one saves little. */
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_minMatch, ZSTD_MINMATCH_MAX);
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_literalCompressionMode, ZSTD_ps_enable);
     size_t packed = ZSTD_compress2(zstd, out, ZSTD_COMPRESSBOUND(size), bytes, size);
     return ZSTD_isError(packed) ? NULL : out + packed;
@@ -60,9 +85,11 @@ size_t block_pack(ZSTD_CCtx *zstd, const struct block_head *head, const uint8_t 
                   uint8_t *out)
 {
     uint8_t *body = block_put_head(out + FORMAT_FRAME_SIZE, head);
-    uint8_t *at = pack_frame(zstd, true, planes, head->slots, body);
-    at = pack_frame(zstd, true, planes + head->slots, head->slots, at);
-    at = pack_frame(zstd, false, data, head->data_size, at);
+    uint8_t *at = pack_frame(zstd, for_noise, planes, head->slots, body);
+    const uint8_t *high = planes + head->slots;
+    at =
+        pack_frame(zstd, is_nearly_all_zero(high, head->slots) ? for_runs : for_noise, high, head->slots, at);
+    at = pack_frame(zstd, for_records, data, head->data_size, at);
     return at ? part_seal(out, PART_BLOCK, BLOCK_HEAD_SIZE, (size_t)(at - body)) : 0;
 }
 

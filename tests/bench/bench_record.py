@@ -99,6 +99,7 @@ def run(bench: Bench) -> None:
         bench.report(f"scheduler event beside the clock read, {threads} at a time",
                      sched_ns[threads] / clock_ns, "x",
                      at_most=1.35)
+    bench.report("scheduler event, a thousand threads in random order", least_ns(bench, "random", OUT), "ns")
     bench.report("disabled event", least_ns(bench, "sched", count=10 * EVENTS), "ns", at_most=0.5)
     message_ns = least_ns(bench, "message", OUT)
     bench.report("message", message_ns, "ns")

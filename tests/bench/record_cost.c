@@ -41,6 +41,22 @@ static void *schedule(void *unused)
     return unused;
 }
 
+/* The next of a thousand threads is chosen at random, which leaves zstd no long repeats. */
+static void *schedule_at_random(void *unused)
+{
+    evt_cap *cap = evt_cap_self();
+    uint64_t seed = 1;
+    for (uint64_t thread = 1, turns = count / STEP; turns > 0; turns--) {
+        seed = seed * 6364136223846793005U + 1442695040888963407U;
+        uint64_t next = 1 + (seed >> 54);
+        EVT(cap, thread_run, .thread = thread);
+        EVT(cap, thread_wakeup, .thread = next, .by = thread);
+        EVT(cap, thread_stop, .thread = thread, .reason = EVT_STOP_CHANNEL, .object = thread);
+        thread = next;
+    }
+    return unused;
+}
+
 static void *send_messages(void *unused)
 {
     evt_cap *cap = evt_cap_self();
@@ -79,8 +95,13 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void *(*run)(void *);
-    } modes[] = { { "clock", read_clock }, { "sched", schedule },         { "message", send_messages },
-                  { "span", open_spans },  { "declared", emit_declared }, { NULL, NULL } };
+    } modes[] = { { "clock", read_clock },
+                  { "sched", schedule },
+                  { "random", schedule_at_random },
+                  { "message", send_messages },
+                  { "span", open_spans },
+                  { "declared", emit_declared },
+                  { NULL, NULL } };
     double start_ns = cpu_ns();
     if (evt_start(&argc, argv) != 0 || argc != 4)
         return 2;
