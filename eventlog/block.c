@@ -66,6 +66,22 @@ static uint8_t *pack_frame(ZSTD_CCtx *zstd, struct effort effort, const uint8_t 
     return ZSTD_isError(packed) ? NULL : out + packed;
 }
 
+/* Where matches leave more than half, the entropy coder alone does nearly as well, in under half the time. */
+static uint8_t *pack_records(ZSTD_CCtx *zstd, const uint8_t *data, size_t size, uint8_t *noisy_blocks,
+                             uint8_t *out)
+{
+    enum {
+        TELLING_SIZE = 16384,
+        UNTIL_NEXT_TRY = 15
+    };
+    uint8_t *end = pack_frame(zstd, *noisy_blocks > 0 ? for_noise : for_records, data, size, out);
+    if (*noisy_blocks > 0)
+        --*noisy_blocks;
+    else if (end && size >= TELLING_SIZE && (size_t)(end - out) > size / 2)
+        *noisy_blocks = UNTIL_NEXT_TRY;
+    return end;
+}
+
 uint8_t *block_put_head(uint8_t *out, const struct block_head *head)
 {
     uint8_t *at = put_le(out, head->process, 2);
@@ -82,14 +98,14 @@ uint8_t *block_put_head(uint8_t *out, const struct block_head *head)
 }
 
 size_t block_pack(ZSTD_CCtx *zstd, const struct block_head *head, const uint8_t *planes, const uint8_t *data,
-                  uint8_t *out)
+                  uint8_t *noisy_blocks, uint8_t *out)
 {
     uint8_t *body = block_put_head(out + FORMAT_FRAME_SIZE, head);
     uint8_t *at = pack_frame(zstd, for_noise, planes, head->slots, body);
     const uint8_t *high = planes + head->slots;
     at =
         pack_frame(zstd, is_nearly_all_zero(high, head->slots) ? for_runs : for_noise, high, head->slots, at);
-    at = pack_frame(zstd, for_records, data, head->data_size, at);
+    at = pack_records(zstd, data, head->data_size, noisy_blocks, at);
     return at ? part_seal(out, PART_BLOCK, BLOCK_HEAD_SIZE, (size_t)(at - body)) : 0;
 }
 

@@ -48,9 +48,10 @@ static inline uint16_t *block_put_delta(uint16_t *slot, uint64_t delta)
 #define BLOCK_BOUND(slots, data_size) \
     (FORMAT_FRAME_SIZE + BLOCK_HEAD_SIZE + 2 * ZSTD_COMPRESSBOUND(slots) + ZSTD_COMPRESSBOUND(data_size))
 
-/* Writes the whole part to `out` (BLOCK_BOUND bytes) and returns its size, or 0 when zstd fails. */
+/* Writes the whole part to `out` (BLOCK_BOUND bytes) and returns its size, or 0 when zstd fails.
+ * `noisy_blocks` is kept for each stream, and starts at 0. */
 size_t block_pack(ZSTD_CCtx *zstd, const struct block_head *head, const uint8_t *planes, const uint8_t *data,
-                  uint8_t *out);
+                  uint8_t *noisy_blocks, uint8_t *out);
 
 uint8_t *block_put_head(uint8_t *out, const struct block_head *head);
 /* False when the head is short or past a limit. */

@@ -44,8 +44,9 @@ static bool write_block(struct sealer *sealer, struct block_head head, const uin
     bool opens_file = head.slots == 0 && head.last_ns < sealer->start_ns;
     head.lost = stream->unwritten + stream->dropped - (opens_file ? 0 : stream->earlier);
     stream->position += head.slots;
-    size_t size =
-        sealer->log.is_broken ? 0 : block_pack(sealer->zstd, &head, sealer->planes, data, sealer->out);
+    size_t size = sealer->log.is_broken ? 0
+                                        : block_pack(sealer->zstd, &head, sealer->planes, data,
+                                                     &stream->noisy_blocks, sealer->out);
     if (size == 0 || !logfile_write(&sealer->log, sealer->out, size, reserve))
         return false;
     /* Other blocks depend on definitions, so damage to one copy must not cost them. */

@@ -23,6 +23,7 @@ struct stream_account {
     uint64_t earlier;  /* those of them that earlier files have told */
     uint16_t cap;
     uint8_t role;
+    uint8_t noisy_blocks; /* for block_pack() */
 };
 
 struct sealer {
