@@ -212,6 +212,9 @@ bool ghc_open(evlog_reader *reader, struct input *input, char error[EVLOG_ERROR_
         report(source, EVLOG_TRUNCATED, MIN_OF(walk.offset, input->size),
                "the log stops without an end marker",
                "it is truncated, or the program is still running or was killed and its buffers were lost");
+    for (size_t key = 1; key < source->stream_limit; key++)
+        if (source->streams[key])
+            source->streams[key]->is_cut = !walk.ended;
     describe_process(source);
     return true;
 }

@@ -60,6 +60,7 @@ struct ghc_stream {
     uint64_t *unsorted_end; /* events between base.end and here wait for any that are stamped earlier */
     uint64_t last_ns;
     bool has_gap; /* damage was skipped since the last event */
+    bool is_cut;  /* its last buffer was never written */
     bool primed;  /* the run was decoded at opening, and not yet handed over */
 };
 

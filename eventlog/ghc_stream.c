@@ -249,6 +249,16 @@ static uint64_t *sort_tail(struct ghc_stream *stream, uint64_t *tail, uint64_t *
     return tail;
 }
 
+static bool another_goes_on(const struct ghc_stream *stream)
+{
+    for (size_t key = 0; key < stream->source->stream_limit; key++) {
+        const struct ghc_stream *other = stream->source->streams[key];
+        if (other && other != stream && other->base.queued && other->last_ns > stream->last_ns)
+            return true;
+    }
+    return false;
+}
+
 bool ghc_refill(struct stream *base)
 {
     struct ghc_stream *stream = (struct ghc_stream *)base;
@@ -276,6 +286,11 @@ bool ghc_refill(struct stream *base)
         tail = end > group && disordered ? sort_tail(stream, tail, end) : group;
         if (end == group)
             break;
+    }
+    /* Otherwise its last run or pause would seem to last to the end of the log. */
+    if (tail == stream->run && stream->is_cut && another_goes_on(stream)) {
+        stream->is_cut = false;
+        tail = end = put_gap(stream, tail, 0);
     }
     base->next = (evlog_event *)stream->run;
     base->end = (evlog_event *)tail;

@@ -253,7 +253,9 @@ def test_ghc_to_ours_to_ghc_keeps_values(build):
     for log in [*CORPUS.glob("public/*.eventlog"), *CORPUS.glob("edge/*.eventlog"), HEALTHY]:
         build.evtrace("export", "--with-args", "--with-env", convert(build, log, status=(0, 3)), "-o",
                       "back.eventlog", status=(0, 3))
-        same(build, "show", [log], ["back.eventlog"], (0, 3))
+        before, after = (build.evtrace("show", each, status=(0, 3)).stdout for each in (log, "back.eventlog"))
+        # GHC's format has no gaps, so they become messages.
+        assert before == re.sub(r'runtime_message text="(events are missing.*)"', r"\1", after), log
 
 
 @needs_corpus

@@ -1,4 +1,5 @@
 """Our figures for real GHC runs, against what the runtime or the program itself reported."""
+import pathlib
 import re
 
 import pytest
@@ -99,3 +100,13 @@ def test_every_log_gives_consistent_answers(build, path):
     assert all(0 <= answer["metrics"].get(name, 0) <= 1 for name in ("gc.share", "time.productivity"))
     for command in (["info"], ["timeline", "--by", "thread"], ["threads"], ["gc"], ["spans"], ["heap"]):
         assert build.evtrace(*command, path, status=0 if answer["complete"] else 3).stdout
+
+
+def test_a_capability_whose_events_end_first_invents_no_pause(build):
+    log = DATA / "ghc" / "healthy.eventlog"
+    whole, content = build.metrics(log), log.read_bytes()
+    for size in range(len(content) // 2, len(content) - 2000, len(content) // 97):
+        pathlib.Path("cut.eventlog").write_bytes(content[:size])
+        metrics = build.metrics("cut.eventlog", status=3)
+        for name in ("gc.pause.max_ns", "gc.pause.total_ns", "sched.running_ns"):
+            assert metrics[name] <= whole[name], (name, size)
