@@ -5,6 +5,7 @@ unit = [
   'test_histogram',
   'test_hooks',
   'test_significance',
+  'test_spool',
   'test_trail',
 ]
 programs = [

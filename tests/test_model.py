@@ -172,3 +172,88 @@ def test_allocation_is_absent_from_a_window_without_a_sample(build):
     log = build.assemble([at(10, "heap_allocated", bytes=100), at(50, "heap_allocated", bytes=300)])
     assert "gc.allocated_bytes" not in build.metrics("--from", "20us", "--to", "40us", log)
     assert build.metrics("--from", "20us", log)["gc.allocated_bytes"] == 200
+
+
+@pytest.mark.parametrize("ids", [range(1, 9001), range(4096, 300 * 4096, 4096), range(0x7F00 << 32, 0x7F01 << 32, 1 << 23)])
+def test_many_threads_keep_their_own_accounts(build, ids):
+    rng = random.Random(len(ids))
+    reasons = ["lock", "sleep", "channel", "join"]
+    events, blocked, expected = [], {}, collections.defaultdict(collections.Counter)
+    order = list(ids) + rng.choices(ids, k=len(ids)) + rng.choices(ids[:20], k=400) + list(ids)
+    for step, thread in enumerate(order):
+        if thread in blocked:
+            since, reason = blocked[thread]
+            expected[thread][f"blocked_{reason}_ns"] += (10 * step - since) * US
+        length = rng.randrange(1, 10)
+        reason = "finished" if step >= len(order) - len(ids) else rng.choice(reasons)
+        events += turn(10 * step, 10 * step + length, thread, reason)
+        blocked[thread] = (10 * step + length, reason)
+        expected[thread].update(running_ns=length * US, runs=1)
+    keys = ["running_ns", "runs", *(f"blocked_{reason}_ns" for reason in reasons)]
+    rows = build.json("threads", "--top", 0, build.assemble(events))["threads"]
+    assert len(rows) == len(ids)
+    assert {row["thread"]: {key: row[key] for key in keys if key in row} for row in rows} == expected
+
+
+def test_a_finished_thread_s_id_names_a_new_thread(build):
+    log = build.assemble(event for begin, end, label in [(0, 10, "first"), (50, 51, "second")] for event in [
+        at(begin, "thread_create", thread=1), at(begin, "thread_label", thread=1, label=label),
+        *turn(begin, end, 1, "finished")])
+    assert [(row["label"], row["running_ns"]) for row in build.json("threads", log)["threads"]] == [
+        ("first", 10 * US), ("second", US)]
+    assert build.json("why", "--thread", 1, "--rank", 2, log)["duration_ns"] == US
+    build.evtrace("validate", log)
+
+
+def test_a_collection_that_never_starts_is_diagnosed(build):
+    log = build.assemble([at(0, "thread_run", 1, thread=2), *turn(0, 2000, 1, "heap_overflow"),
+                          at(2000, "gc_request_par"), at(5_000_000, "user_message", 1, text="spinning")])
+    finding, = build.json("diagnose", log)["findings"]
+    assert (finding["kind"], finding["threads"]) == ("gc-sync-stall", ["thread 2"])
+    metrics = build.metrics(log)
+    assert (metrics["gc.sync.max_ns"], metrics["gc.pause.max_ns"], metrics["gc.collections"]) == (4_998_000 * US, 0, 0)
+    assert "--cap 0,1 log.jsonl" in build.evtrace("diagnose", "--cap", "0,1", log).stdout
+
+
+def test_a_pause_across_an_edge_counts_once_and_shows_on_both_sides(build):
+    log = build.assemble([at(10, "gc_request_seq"), at(10, "gc_begin"), at(90, "gc_end"), *turn(90, 100, 1)])
+    for edge, longest_us, count, row in [("--to", 70, 0, "10000,70000"), ("--from", 80, 1, "80000,10000")]:
+        metrics = build.metrics(edge, "80us", log)
+        assert (metrics["gc.pause.max_ns"], metrics["gc.collections"]) == (longest_us * US, count)
+        _, line = build.evtrace("export", "--format", "csv", "--rows", "pauses", edge, "80us", log).stdout.split()
+        assert line.startswith(row) and line.endswith(",0")
+
+
+def test_a_name_that_is_not_text_meets_a_pattern(build):
+    name = {"hex": b"work\xe2".hex()}
+    log = build.assemble([at(0, "thread_label", thread=1, label=name), at(0, "thread_run", thread=1),
+                          at(1, "span_begin", name=name), at(2, "span_end", name=name)])
+    assert len(build.json("threads", "--thread", "*o*k?", log)["threads"]) == 1
+    assert len(build.json("spans", "--name", "*o*k*", log)["spans"]) == 1
+    assert build.json("spans", "--name", "*o*k", log)["spans"] == []
+
+
+def test_a_span_that_is_restated_inside_a_window_is_one_span(build):
+    log = build.assemble([at(0, "thread_run", thread=1), at(1, "span_begin", name="job"),
+                          at(5, "thread_status", None, thread=1, state="running", on=0, restated=True),
+                          at(5, "span_begin", None, name="job", restated=True), at(9, "span_end", name="job"),
+                          at(10, "thread_stop", thread=1, reason="finished")])
+    row, = build.json("spans", "--from", "2us", log)["spans"]
+    assert (row["total_ns"], row.get("unfinished", 0)) == (7 * US, 0)
+
+
+def test_each_process_has_a_heap_profile_of_its_own(build):
+    logs = [build.assemble([at(0, "cost_centre", centre=1, label="f", module=module), at(us, "heap_sample_begin"),
+                            at(us, "heap_sample_stack", bytes=size, stack=[1])], f"{module}.jsonl")
+            for module, us, size in [("A", 1, 4000), ("B", 2, 1000)]]
+    assert [(row["name"], row["mean_bytes"], row["last_bytes"]) for row in build.json("heap", *logs)["bands"]] == [
+        ("process 0 A.f", 4000, 4000), ("process 1 B.f", 1000, 1000)]
+
+
+def test_a_method_is_known_by_its_class(build):
+    logs = [build.assemble([at(us, event, method={"name": "toLinkedList", "owner": owner})
+                            for us, event in [(1, "method_call"), (2, "method_return")]], f"{owner}.jsonl")
+            for owner in ("List", "Linked")]
+    assert [build.json("profile", log)["methods"][0]["name"] for log in logs] == [
+        "List#toLinkedList", "Linked#toLinkedList"]
+    build.evtrace("diff", "--exact", "--base", logs[0], "--new", logs[1], status=1)

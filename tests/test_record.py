@@ -181,6 +181,8 @@ def test_a_ghc_program_writes_its_own_eventlog(build):
     for _ in range(2):
         assert named_logs(build.evtrace("record", "-o", "a b", "./with")) == ["'a b'"]
     assert pathlib.Path("a b").read_bytes().startswith(b"hdrb")
+    build.evtrace("record", "-o", "a b", "./no-such-program", status=127)
+    assert pathlib.Path("a b").read_bytes().startswith(b"hdrb")
     # From 9.4 the support is always there.
     run("ghc", "-v0", "Main.hs", "-o", "without")
     done = build.evtrace("record", "./without")

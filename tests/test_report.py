@@ -145,3 +145,18 @@ def test_refusals(build):
     assert "also an input" in build.evtrace("report", "-o", log, log, status=2).stderr
     build.evtrace("report", "-o", "late.html", "--from", "9s", log, status=2)
     assert not list(pathlib.Path().glob("late*"))
+
+
+@pytest.mark.release_only
+def test_a_range_of_averages_that_ends_inside_a_collection(build):
+    events = list(relay(25_000, 2))
+    busy_ns = max(event.get("time_ns", 0) for event in events)
+    events += [{"time_ns": busy_ns * times, "cap": 9, "event": event}
+               for times, event in [(1, "gc_request_seq"), (2, "gc_begin"), (4, "gc_end")]]
+    build.evtrace("convert", "-o", "large.evlog", build.assemble(events))
+    stopping, paused = browse(["open", report(build, "large.evlog")], ["drag", 0.1, 0.4], ["read"],
+                              ["press", "0"], ["drag", 0.1, 0.8], ["read"])
+    assert stopping["range"]["gc.sync.max_ns"] > busy_ns / 10 and paused["range"]["gc.pause.max_ns"] > busy_ns / 10
+    for page in (stopping, paused):
+        assert "every event" not in page["level"]
+        assert_range_matches_stats(build, page)

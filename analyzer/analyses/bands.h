@@ -10,7 +10,20 @@ struct bands_options {
     size_t top;     /* rows of the table; 0 for all */
 };
 
+/* What one process has profiled. */
+struct profiled {
+    const struct process *process;
+    struct series sampled; /* 1 in each bucket that holds a sample; elsewhere a band's 0 means nothing */
+    uint64_t samples;
+    uint64_t sample_ns;
+    bool sample_is_new;
+    GHashTable *by_key;
+    GHashTable *info_tables;
+    GHashTable *cost_centres;
+};
+
 struct band {
+    const struct profiled *owner;
     char *name;          /* at finish, with info tables and cost centres resolved */
     struct series bytes; /* the most in each bucket */
     uint64_t peak_bytes;
@@ -24,14 +37,10 @@ struct band {
 
 struct bands {
     GPtrArray *bands;      /* at finish, from the largest on average down */
-    struct series sampled; /* 1 in each bucket that holds a sample; elsewhere a band's 0 means nothing */
-    uint64_t samples;
-    uint64_t sample_ns;
-    bool sample_is_new;
+    struct series sampled; /* by any process */
+    uint64_t most_samples; /* of any */
     struct bands_options options;
-    GHashTable *by_key;
-    GHashTable *info_tables;
-    GHashTable *cost_centres;
+    GHashTable *profiles; /* of struct profiled, by process */
 };
 
 extern const struct analysis bands_analysis;

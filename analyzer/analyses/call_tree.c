@@ -81,8 +81,7 @@ static void entitle(const struct builder *builder, const struct model *model, st
     const struct process *process = thread->lane->process;
     g_autofree char *name = grouping == GROUP_BY_PROCESS
                                 ? g_strdup_printf("process %u %s", process->index, process->info->program)
-                            : thread->id ? model_describe_thread(model, thread->id, thread->label)
-                                         : model_describe_lane(model, thread->lane);
+                                : model_describe_owner(model, thread);
     g_free(tree->title);
     tree->title =
         tree->key[2] ? g_strdup_printf("%s, fiber %" PRIu64, name, tree->key[2]) : g_strdup(g_strchomp(name));
@@ -119,16 +118,9 @@ static inline struct cursor *cursor_of(struct builder *builder, const struct mod
     return G_LIKELY(cursor) ? cursor : create_cursor(builder, model, stack);
 }
 
-static bool matches(const char *pattern, const char *name)
-{
-    return strcmp(pattern, name) == 0 ||
-           (g_utf8_validate(name, -1, NULL) && g_utf8_validate(pattern, -1, NULL) &&
-            g_pattern_match_simple(pattern, name));
-}
-
 bool profile_matches(const char *pattern, const struct site *site)
 {
-    return matches(pattern, site->plain->text.data) || matches(pattern, site->name->text.data);
+    return name_matches(pattern, site->plain->text.data) || name_matches(pattern, site->name->text.data);
 }
 
 static bool judge(struct builder *builder, const struct site *site)
@@ -294,8 +286,7 @@ static void add_sample(struct builder *builder, const struct model *model, const
 {
     const struct lane *writer = model_lane_of(model, event);
     const struct process *process = writer->process;
-    uint16_t key = (uint16_t)(EVLOG_FIELDS(event, time_sample)->on + 1);
-    const struct lane *lane = key < process->lanes->len ? process->lanes->pdata[key] : NULL;
+    const struct lane *lane = model_find_lane(process, EVLOG_FIELDS(event, time_sample)->on);
     const struct thread *thread = model_current_thread(lane ? lane : writer);
     if (!thread->selected || !thread->lane->selected)
         return;
@@ -370,7 +361,6 @@ static void release(void *state)
 }
 
 static const struct analysis call_tree_analysis = {
-    .name = "call-tree",
     .state_size = sizeof(struct builder),
     .start = start,
     .kinds = ANALYSIS_KINDS(EVT_KIND_cost_centre, EVT_KIND_time_profile_begin, EVT_KIND_time_sample),

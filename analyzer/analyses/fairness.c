@@ -112,13 +112,6 @@ static void on_thread_end(void *state, const struct model *model, const struct t
         family->most_running = served;
 }
 
-static bool waits_for_the_outside(const struct thread *thread)
-{
-    static const uint32_t outside = 1U << EVT_STOP_FOREIGN | 1U << EVT_STOP_SLEEP | 1U << EVT_STOP_IO |
-                                    1U << EVT_STOP_IO_READ | 1U << EVT_STOP_IO_WRITE;
-    return thread->state == EVT_THREAD_BLOCKED && (outside >> thread->reason & 1);
-}
-
 /* One that waits to join another is a consequence, so any other makes a better example. */
 static bool is_better_example(const struct thread *thread, const struct thread *than)
 {
@@ -156,7 +149,7 @@ static void on_end(void *state, const struct model *model, struct results *out)
     struct fairness *fairness = state;
     const struct thread *examples[EVT_THREAD_LIMIT] = { NULL };
     MODEL_EACH_THREAD (thread, model) {
-        if (!thread->selected || !thread->lane->selected || waits_for_the_outside(thread))
+        if (!thread->selected || !thread->lane->selected || model_waits_for_outside(thread))
             continue;
         fairness->left[thread->state]++;
         if (!examples[thread->state] || is_better_example(thread, examples[thread->state]))
@@ -233,7 +226,6 @@ static void release(void *state)
 }
 
 const struct analysis fairness_analysis = {
-    .name = "fairness",
     .state_size = sizeof(struct fairness),
     .metrics = metrics,
     .start = start,

@@ -80,6 +80,7 @@ static void on_begin(void *state, const struct model *model)
         figures->growth[total] = figures->queued_ns;
     figures->most_queued = figures->longest_pause = figures->longest_sync =
         series_make(SERIES_MAX, model->begin_ns, figures->buckets);
+    figures->cut_pause = figures->cut_sync = series_make(SERIES_LAST, model->begin_ns, figures->buckets);
     tally_sample(&figures->tally, model, figures->totals);
     figures->sampled_ns = model->begin_ns;
     MODEL_EACH_THREAD (thread, model)
@@ -145,6 +146,21 @@ static void on_collection(void *state, const struct model *model, const struct c
     series_add(&figures->longest_sync, collection->end_ns, collection->begin_ns - collection->request_ns);
 }
 
+static void sample_collections(struct figures *figures, const struct model *model)
+{
+    uint64_t pause_ns = 0;
+    uint64_t sync_ns = 0;
+    for (guint i = 0; i < model->processes->len; i++) {
+        struct collection cut;
+        if (!model_cut_collection(model->processes->pdata[i], model->now_ns, &cut) || cut.crosses_loss)
+            continue;
+        pause_ns = MAX(pause_ns, cut.end_ns - cut.begin_ns);
+        sync_ns = MAX(sync_ns, cut.begin_ns - cut.request_ns);
+    }
+    series_add(&figures->cut_pause, figures->sampled_ns, pause_ns + 1);
+    series_add(&figures->cut_sync, figures->sampled_ns, sync_ns + 1);
+}
+
 /* All that happened since the last edge goes in that edge's bucket. */
 static void sample(struct figures *figures, const struct model *model)
 {
@@ -157,6 +173,7 @@ static void sample(struct figures *figures, const struct model *model)
     series_add(&figures->queued_ns, figures->sampled_ns,
                figures->queued_base_ns + figures->queued * model->now_ns);
     series_add(&figures->most_queued, figures->sampled_ns, figures->peak_queued);
+    sample_collections(figures, model);
     figures->queued_base_ns = 0 - figures->queued * model->now_ns;
     figures->peak_queued = figures->queued;
     figures->sampled_ns = model->now_ns;
@@ -174,8 +191,8 @@ static uint64_t on_alarm(void *state, const struct model *model, uint64_t quiet_
 static void each_series(struct figures *figures, void (*visit)(struct series *series, uint64_t time_ns),
                         uint64_t time_ns)
 {
-    struct series *others[] = { &figures->longest_pause, &figures->longest_sync, &figures->queued_ns,
-                                &figures->most_queued };
+    struct series *others[] = { &figures->longest_pause, &figures->longest_sync, &figures->cut_pause,
+                                &figures->cut_sync,      &figures->queued_ns,    &figures->most_queued };
     for (size_t i = 0; i < TOTAL_LIMIT + G_N_ELEMENTS(others); i++)
         visit(i < TOTAL_LIMIT ? &figures->growth[i] : others[i - TOTAL_LIMIT], time_ns);
 }
@@ -209,7 +226,6 @@ static void release(void *state)
 }
 
 const struct analysis figures_analysis = {
-    .name = "figures",
     .state_size = sizeof(struct figures),
     .start = start,
     .on_begin = on_begin,

@@ -64,6 +64,8 @@ struct figures {
     struct series growth[TOTAL_LIMIT];
     struct series longest_pause; /* these two count where a pause ends */
     struct series longest_sync;
+    struct series cut_pause; /* those under way at a bucket's end, so far, plus 1 */
+    struct series cut_sync;
     struct series queued_ns; /* by all runnable threads */
     struct series most_queued;
     struct top woken; /* of struct woken */

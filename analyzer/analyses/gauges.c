@@ -3,8 +3,7 @@
 #define SIGN_BIT (UINT64_C(1) << 63)
 
 struct latest {
-    bool is_known;
-    uint64_t counts[SPARK_FATES];
+    struct spark_counters counters;
     uint64_t remaining;
 };
 
@@ -93,46 +92,38 @@ static void set_counter(struct gauges *gauges, const struct model *model, const 
     gauge_set(&gauges->counters[i], model->now_ns, EVLOG_FIELDS(event, user_counter)->value);
 }
 
-static void on_context(void *state, const struct model *model, const evlog_event *event)
+static struct spark_fates advance(struct gauges *gauges, const struct lane *lane, const evlog_event *event)
 {
-    struct gauges *gauges = state;
-    const struct lane *lane = model_lane_of(model, event);
-    if (event->kind != EVT_KIND_spark_counters || !lane->selected)
-        return;
     struct latest *latest = MODEL_DATA(struct latest, lane, gauges->latest_at);
     gauges->pooled += EVLOG_FIELDS(event, spark_counters)->remaining - latest->remaining;
     latest->remaining = EVLOG_FIELDS(event, spark_counters)->remaining;
-    latest->is_known = true;
-    memcpy(latest->counts, event->field, sizeof latest->counts);
+    return spark_counters_advance(&latest->counters, lane, event);
+}
+
+static void on_context(void *state, const struct model *model, const evlog_event *event)
+{
+    if (event->kind == EVT_KIND_spark_counters && model_lane_of(model, event)->selected)
+        advance(state, model_lane_of(model, event), event);
 }
 
 static void add_spark_counters(struct gauges *gauges, const struct model *model, const evlog_event *event)
 {
-    const struct lane *lane = model_lane_of(model, event);
-    const struct latest *latest = MODEL_DATA(struct latest, lane, gauges->latest_at);
-    for (int fate = 0; fate < SPARK_FATES && (latest->is_known || !lane->process->mid_run); fate++)
-        if (event->field[fate] > latest->counts[fate])
-            series_add(&gauges->from_counters[fate], model->now_ns,
-                       event->field[fate] - latest->counts[fate]);
-    on_context(gauges, model, event);
+    struct spark_fates more = advance(gauges, model_lane_of(model, event), event);
+    for (int fate = 0; fate < SPARK_FATES; fate++)
+        if (more.counts[fate] > 0)
+            series_add(&gauges->from_counters[fate], model->now_ns, more.counts[fate]);
     gauge_set(&gauges->pool, model->now_ns, gauges->pooled);
 }
 
 static void on_event(void *state, const struct model *model, const evlog_event *event)
 {
-    static const uint8_t fates[EVT_KIND_LIMIT] = {
-        [EVT_KIND_spark_create] = SPARK_CREATED,      [EVT_KIND_spark_dud] = SPARK_DUD,
-        [EVT_KIND_spark_overflow] = SPARK_OVERFLOWED, [EVT_KIND_spark_run] = SPARK_CONVERTED,
-        [EVT_KIND_spark_steal] = SPARK_CONVERTED,     [EVT_KIND_spark_collect] = SPARK_COLLECTED,
-        [EVT_KIND_spark_fizzle] = SPARK_FIZZLED,
-    };
     struct gauges *gauges = state;
     if (event->kind == EVT_KIND_user_counter)
         set_counter(gauges, model, event);
     else if (event->kind == EVT_KIND_spark_counters)
         add_spark_counters(gauges, model, event);
     else
-        series_add(&gauges->from_events[fates[event->kind]], model->now_ns, 1);
+        series_add(&gauges->from_events[spark_fate_of(event->kind)], model->now_ns, 1);
 }
 
 /* As in `stats`, events count where there are any, since counters are only sampled. */
@@ -160,7 +151,6 @@ static void release(void *state)
 }
 
 const struct analysis gauges_analysis = {
-    .name = "gauges",
     .state_size = sizeof(struct gauges),
     .start = start,
     .on_begin = on_begin,

@@ -50,6 +50,8 @@ struct gc {
     struct histogram pauses;
     struct histogram syncs;
     struct histogram concurrent_pauses;
+    uint64_t cut_pause_ns;
+    uint64_t cut_sync_ns;
 };
 
 static struct generation *generation_of(struct gc *gc, uint64_t generation)
@@ -114,6 +116,12 @@ static void on_collection(void *state, const struct model *model, const struct c
     /* Across lost events, this end may belong to a later collection. */
     if (collection->crosses_loss)
         return;
+    /* It counts in the window where it ends, so that counts add up, but it is at least this long. */
+    if (collection->is_cut) {
+        gc->cut_pause_ns = MAX(gc->cut_pause_ns, collection->end_ns - collection->begin_ns);
+        gc->cut_sync_ns = MAX(gc->cut_sync_ns, collection->begin_ns - collection->request_ns);
+        return;
+    }
     histogram_add(&gc->pauses, collection->end_ns - collection->begin_ns);
     if (collection->has_stats)
         histogram_add(&generation_of(gc, collection->generation)->pauses,
@@ -184,6 +192,16 @@ static void report_heap(const struct gc *gc, const struct model *model, struct r
     results_metric(out, metrics, "gc.max_heap_bytes", value_if(gc->max_heap > 0, value_whole(gc->max_heap)));
 }
 
+static void report_cut(struct results *out, const char *metric, const char *did, uint64_t ns,
+                       const struct histogram *others)
+{
+    if (ns <= others->max)
+        return;
+    results_metric(out, metrics, metric, value_whole(ns));
+    results_note(out, "a collection that was not over at the end had %s for %s, the longest of all.", did,
+                 units_ns(ns).text);
+}
+
 static void finish(void *state, const struct model *model, struct results *out)
 {
     const struct gc *gc = state;
@@ -199,6 +217,8 @@ static void finish(void *state, const struct model *model, struct results *out)
     /* A pause that straddles a window's edge adds only its part inside. */
     if (!model->has_loss)
         results_metric(out, metrics, "gc.pause.total_ns", value_whole(model->totals.paused_ns));
+    report_cut(out, "gc.pause.max_ns", "paused", gc->cut_pause_ns, &gc->pauses);
+    report_cut(out, "gc.sync.max_ns", "waited for threads to stop", gc->cut_sync_ns, &gc->syncs);
     struct table *table = results_distributions(out);
     results_distribution(table, metrics, "gc.pause", "pause", &gc->pauses);
     results_distribution(table, metrics, "gc.sync", "time to stop", &gc->syncs);
@@ -218,7 +238,6 @@ static void release(void *state)
 }
 
 const struct analysis gc_analysis = {
-    .name = "gc",
     .state_size = sizeof(struct gc),
     .metrics = metrics,
     .kinds = ANALYSIS_KINDS(EVT_KIND_gc_stats, EVT_KIND_heap_live, EVT_KIND_heap_size, EVT_KIND_heap_info,

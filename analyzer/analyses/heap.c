@@ -50,12 +50,10 @@ static void finish(void *state, const struct model *model, struct results *out)
     for (size_t row = 0; row < rows; row++) {
         uint64_t from_ns = model_column_ns(model, row, rows);
         uint64_t to_ns = model_column_ns(model, row + 1, rows);
-        /* The last bucket reaches past the end. */
-        uint64_t until_ns = row + 1 == rows ? UINT64_MAX : to_ns;
-        double allocated = series_over(&heap->allocated, from_ns, until_ns);
+        double allocated = model_column_amount(model, &heap->allocated, row, rows);
         TABLE_ADD(table, value_whole(from_ns), value_whole(to_ns),
-                  value_nonzero((uint64_t)series_over(&heap->size, from_ns, until_ns)),
-                  value_nonzero((uint64_t)series_over(&heap->live, from_ns, until_ns)),
+                  value_nonzero((uint64_t)model_column_amount(model, &heap->size, row, rows)),
+                  value_nonzero((uint64_t)model_column_amount(model, &heap->live, row, rows)),
                   value_if(heap->allocated.buckets, value_whole((uint64_t)(allocated + 0.5))),
                   value_if(heap->allocated.buckets,
                            value_whole((uint64_t)MIN(allocated * 1e9 / (double)(to_ns - from_ns), 1e18))));
@@ -71,7 +69,6 @@ static void release(void *state)
 }
 
 const struct analysis heap_analysis = {
-    .name = "heap",
     .state_size = sizeof(struct heap),
     .start = start,
     .on_begin = on_begin,

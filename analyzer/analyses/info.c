@@ -63,7 +63,7 @@ static void add_process(const struct info *info, const struct model *model, cons
     g_autofree char *started = describe_start(facts->wall_ns ? facts->wall_ns + facts->born_ns : 0);
     TABLE_ADD(table, value_process(model, process), value_string(facts->path), value_string(facts->format),
               value_nonzero(facts->version), value_filled(facts->program),
-              value_filled(info->commands->pdata[process->index]), value_name(process->runtime),
+              value_filled(info->commands->pdata[process->index]), value_name(process->version),
               value_nonzero(facts->pid), value_string(started),
               value_if(model->processes->len > 1, value_whole(facts->offset_ns + facts->born_ns)),
               value_if(is_recorded, value_filled(facts->clock)),
@@ -143,7 +143,6 @@ static void release(void *state)
 }
 
 const struct analysis info_analysis = {
-    .name = "info",
     .state_size = sizeof(struct info),
     .start = start,
     .kinds = ANALYSIS_KINDS(EVT_KIND_program_args),

@@ -94,4 +94,4 @@ static void start(void *state, struct model *model, const void *options)
     model_watch(model, &last_stacks_analysis, NULL);
 }
 
-const struct analysis last_moments_analysis = { .name = "last-moments", .start = start, .on_end = on_end };
+const struct analysis last_moments_analysis = { .start = start, .on_end = on_end };

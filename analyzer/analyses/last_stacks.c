@@ -43,8 +43,7 @@ static void add_stack(const struct stacks *stacks, const struct model *model, co
                       struct table *table)
 {
     const struct thread *thread = stack->thread;
-    g_autofree char *name = thread->id ? model_describe_thread(model, thread->id, thread->label)
-                                       : model_describe_lane(model, thread->lane);
+    g_autofree char *name = model_describe_owner(model, thread);
     size_t depth = stack->depth;
     for (size_t row = 0; depth > 0 && row < ROWS_OF_STACK; row++) {
         const struct frame *frame = &stack->frames[depth - 1];
@@ -101,7 +100,6 @@ static void on_end(void *state, const struct model *model, struct results *out)
 }
 
 const struct analysis last_stacks_analysis = {
-    .name = "last-stacks",
     .state_size = sizeof(const struct stacks *),
     .start = start,
     .on_end = on_end,

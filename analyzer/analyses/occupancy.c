@@ -189,9 +189,7 @@ static inline void touch(struct occupancy *occupancy, const struct lane *lane)
 
 static inline void touch_cap(struct occupancy *occupancy, uint64_t cap)
 {
-    const GPtrArray *lanes = occupancy->touched[0]->process->lanes;
-    uint16_t key = (uint16_t)(cap + 1);
-    touch(occupancy, key < lanes->len ? lanes->pdata[key] : NULL);
+    touch(occupancy, model_find_lane(occupancy->touched[0]->process, cap));
 }
 
 static inline void touch_thread(struct occupancy *occupancy, const struct model *model, uint64_t id)
@@ -287,7 +285,6 @@ static void release(void *state)
 }
 
 const struct analysis occupancy_analysis = {
-    .name = "occupancy",
     .state_size = sizeof(struct occupancy),
     .metrics = metrics,
     .start = start,

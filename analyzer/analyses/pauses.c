@@ -75,7 +75,7 @@ static void on_collection(void *state, const struct model *model, const struct c
         return;
     uint64_t pause_ns = collection->end_ns - collection->begin_ns;
     uint64_t sync_ns = collection->begin_ns - collection->request_ns;
-    if (top_wants(&pauses->pauses, pause_ns))
+    if (collection_has_pause(collection) && top_wants(&pauses->pauses, pause_ns))
         top_add(&pauses->pauses, &(struct ranked){ pause_ns, *collection });
     if (sync_ns > 0 && top_wants(&pauses->syncs, sync_ns))
         top_add(&pauses->syncs, &(struct ranked){ sync_ns, *collection });
@@ -166,7 +166,6 @@ static void release(void *state)
 }
 
 const struct analysis pauses_analysis = {
-    .name = "pauses",
     .state_size = sizeof(struct pauses),
     .start = start,
     .on_collection = on_collection,

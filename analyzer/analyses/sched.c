@@ -139,4 +139,4 @@ static void finish(void *state, const struct model *model, struct results *out)
         report_waits(&model->totals, out);
 }
 
-const struct analysis sched_analysis = { .name = "sched", .metrics = metrics, .finish = finish };
+const struct analysis sched_analysis = { .metrics = metrics, .finish = finish };

@@ -54,8 +54,7 @@ static struct group *group_of(struct spans *spans, const struct name *name)
     if (!spans->groups->pdata[name->index]) {
         struct group *group = spans->groups->pdata[name->index] = g_new0(struct group, 1);
         group->name = name;
-        group->is_wanted =
-            !spans->options.name || g_pattern_match_simple(spans->options.name, name->text.data);
+        group->is_wanted = !spans->options.name || name_matches(spans->options.name, name->text.data);
     }
     return spans->groups->pdata[name->index];
 }
@@ -171,7 +170,6 @@ static void release(void *state)
 }
 
 const struct analysis spans_analysis = {
-    .name = "spans",
     .state_size = sizeof(struct spans),
     .start = start,
     .on_span = on_span,

@@ -19,11 +19,6 @@ static const struct metric_spec metrics[] = {
     { NULL },
 };
 
-struct latest {
-    bool is_known;
-    uint64_t counts[SPARK_FATES];
-};
-
 struct sparks {
     size_t latest_at;
     uint64_t counted_ns;
@@ -33,39 +28,61 @@ struct sparks {
 static void start(void *state, struct model *model, const void *options)
 {
     (void)options;
-    ((struct sparks *)state)->latest_at = model_reserve_lane(model, sizeof(struct latest));
+    ((struct sparks *)state)->latest_at = model_reserve_lane(model, sizeof(struct spark_counters));
+}
+
+struct spark_fates spark_counters_advance(struct spark_counters *latest, const struct lane *lane,
+                                          const evlog_event *event)
+{
+    struct spark_fates more = { 0 };
+    for (int fate = 0; fate < SPARK_FATES && (latest->is_known || !lane->process->mid_run); fate++)
+        more.counts[fate] = event->field[fate] - MIN(event->field[fate], latest->counts[fate]);
+    latest->is_known = true;
+    memcpy(latest->counts, event->field, sizeof latest->counts);
+    return more;
+}
+
+enum spark_fate spark_fate_of(enum evt_kind kind)
+{
+    static const enum spark_fate by_kind[] = { SPARK_CREATED,  SPARK_CONVERTED,  SPARK_CONVERTED,
+                                               SPARK_FIZZLED,  SPARK_OVERFLOWED, SPARK_DUD,
+                                               SPARK_COLLECTED };
+    return kind >= EVT_KIND_spark_create && kind <= EVT_KIND_spark_collect
+               ? by_kind[kind - EVT_KIND_spark_create]
+               : SPARK_FATES;
+}
+
+static struct spark_fates advance(const struct sparks *sparks, const struct model *model,
+                                  const evlog_event *event)
+{
+    const struct lane *lane = model_lane_of(model, event);
+    return spark_counters_advance(MODEL_DATA(struct spark_counters, lane, sparks->latest_at), lane, event);
 }
 
 static void on_context(void *state, const struct model *model, const evlog_event *event)
 {
-    struct latest *latest =
-        MODEL_DATA(struct latest, model_lane_of(model, event), ((struct sparks *)state)->latest_at);
-    latest->is_known = true;
-    memcpy(latest->counts, event->field, sizeof latest->counts);
+    advance(state, model, event);
 }
 
 static void on_event(void *state, const struct model *model, const evlog_event *event)
 {
     struct sparks *sparks = state;
-    const struct lane *lane = model_lane_of(model, event);
-    const struct latest *latest = MODEL_DATA(struct latest, lane, sparks->latest_at);
-    for (int fate = 0; fate < SPARK_FATES && (latest->is_known || !lane->process->mid_run); fate++)
-        sparks->counts[fate] += event->field[fate] - MIN(event->field[fate], latest->counts[fate]);
+    struct spark_fates more = advance(sparks, model, event);
+    for (int fate = 0; fate < SPARK_FATES; fate++)
+        sparks->counts[fate] += more.counts[fate];
     sparks->counted_ns = model->now_ns;
-    on_context(state, model, event);
 }
 
 struct spark_fates sparks_so_far(const struct sparks *sparks, const struct model *model)
 {
-    static const enum spark_fate by_kind[] = { SPARK_CREATED,  SPARK_CONVERTED,  SPARK_CONVERTED,
-                                               SPARK_FIZZLED,  SPARK_OVERFLOWED, SPARK_DUD,
-                                               SPARK_COLLECTED };
     struct spark_fates fates = { .counted_ns = sparks->counted_ns };
     for (size_t type = 0, count = evlog_type_count(model->reader); type < count; type++) {
-        size_t kind = model->type_counts[type] ? evlog_type(model->reader, (uint16_t)type)->kind : 0;
-        if (kind < EVT_KIND_spark_create || kind > EVT_KIND_spark_collect)
+        enum spark_fate fate = model->type_counts[type]
+                                   ? spark_fate_of(evlog_type(model->reader, (uint16_t)type)->kind)
+                                   : SPARK_FATES;
+        if (fate == SPARK_FATES)
             continue;
-        fates.counts[by_kind[kind - EVT_KIND_spark_create]] += model->type_counts[type];
+        fates.counts[fate] += model->type_counts[type];
         fates.from_events = true;
     }
     /* Counters are sampled, so in a window or after a crash the events know better. */
@@ -90,7 +107,6 @@ static void finish(void *state, const struct model *model, struct results *out)
 }
 
 const struct analysis sparks_analysis = {
-    .name = "sparks",
     .state_size = sizeof(struct sparks),
     .metrics = metrics,
     .start = start,

@@ -50,8 +50,11 @@ static void on_collection(void *state, const struct model *model, const struct c
     (void)model;
     if (collection->crosses_loss)
         return;
-    add_stall(state, collection->generation > 0 ? STALL_MAJOR_PAUSE : STALL_MINOR_PAUSE, collection->begin_ns,
-              collection->end_ns);
+    ((struct stalls *)state)->has_unknown_generation |=
+        collection_has_pause(collection) && !collection->has_stats;
+    if (collection_has_pause(collection))
+        add_stall(state, collection->generation > 0 ? STALL_MAJOR_PAUSE : STALL_MINOR_PAUSE,
+                  collection->begin_ns, collection->end_ns);
     if (collection->requested)
         add_stall(state, STALL_SYNC, collection->request_ns, collection->begin_ns);
 }
@@ -74,7 +77,6 @@ static void release(void *state)
 }
 
 const struct analysis stalls_analysis = {
-    .name = "stalls",
     .state_size = sizeof(struct stalls),
     .start = start,
     .on_begin = on_begin,

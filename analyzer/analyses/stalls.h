@@ -24,6 +24,7 @@ struct stalls {
     uint64_t bins[STALL_IDLE][STALL_BINS]; /* how many, by the logarithm of their length */
     struct histogram pauses;
     struct histogram syncs;
+    bool has_unknown_generation; /* as in an incremental collector's steps */
 
     size_t buckets;
     size_t busy_lanes;

@@ -88,7 +88,6 @@ static void finish(void *state, const struct model *model, struct results *out)
 }
 
 const struct analysis summary_analysis = {
-    .name = "summary",
     .state_size = sizeof(struct summary),
     .metrics = metrics,
     .kinds = ANALYSIS_KINDS(EVT_KIND_trace_stall, EVT_KIND_heap_info, EVT_KIND_task_delete, EVT_KIND_gc_stats,

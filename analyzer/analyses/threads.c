@@ -313,7 +313,6 @@ static void release(void *state)
 }
 
 const struct analysis threads_analysis = {
-    .name = "threads",
     .state_size = sizeof(struct threads),
     .start = start,
     .states = 1 << EVT_THREAD_BLOCKED,

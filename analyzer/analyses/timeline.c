@@ -223,7 +223,7 @@ static void release(void *state)
 }
 
 #define TIMELINE_MEMBERS \
-    .name = "timeline", .state_size = sizeof(struct timeline), .start = start, .on_begin = on_begin, \
+    .state_size = sizeof(struct timeline), .start = start, .on_begin = on_begin, \
     .kinds = ANALYSIS_KINDS(EVT_KIND_user_marker), .sees_unselected = true, .on_event = on_marker, \
     .on_lane = on_lane, .on_collection = on_collection, .finish = finish, .release = release
 

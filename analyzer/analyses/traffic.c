@@ -343,7 +343,6 @@ static void start(void *state, struct model *model, const void *options)
 }
 
 const struct analysis traffic_analysis = {
-    .name = "traffic",
     .state_size = sizeof(struct traffic),
     .metrics = metrics,
     .start = start,

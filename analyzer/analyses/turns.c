@@ -70,7 +70,6 @@ static void finish(void *state, const struct model *model, struct results *out)
 }
 
 const struct analysis turns_analysis = {
-    .name = "turns",
     .state_size = sizeof(struct turns),
     .metrics = metrics,
     .start = start,

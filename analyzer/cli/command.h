@@ -63,9 +63,14 @@ enum status complain(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /* The word among `candidates` (ending with NULL) that `word` is likely a slip for, or NULL. */
 const char *nearest_word(const char *word, const char *const *candidates);
 
+/* Whether a window's edge is a number other than 0 that has no unit, and so is neither time nor marker. */
+bool edge_lacks_unit(const char *text);
+
 /* False after a complaint. */
 bool request_parse(struct request *request, const struct command *command, int argc, char **argv);
 void request_release(struct request *request);
+/* Its filters and its logs, as words for a shell. To be freed. */
+char *request_log_words(const struct request *request);
 
 bool option_given(const struct request *request, const char *name);
 /* Its last value, or NULL. */

@@ -173,7 +173,7 @@ static void explain_running(const struct reading *reading)
 {
     const struct model *model = reading->model;
     for (guint i = 0; reading->shows_running && i < model->processes->len; i++) {
-        const struct name *runtime = ((const struct process *)model->processes->pdata[i])->runtime;
+        const struct name *runtime = ((const struct process *)model->processes->pdata[i])->version;
         if (!runtime || !g_str_has_prefix(runtime->text.data, "Ruby 3.1."))
             continue;
         results_note(reading->results, "Ruby 3.1 does not report the GVL, so running time includes %s.",

@@ -1,6 +1,7 @@
 /* Parses a command's arguments by its table of options. */
 #include "cli/command.h"
 
+#include "render/shell.h"
 #include "render/terminal.h"
 #include "words.h"
 
@@ -107,14 +108,18 @@ static bool refuse_option(const struct option_table *table, const struct command
     return false;
 }
 
+bool edge_lacks_unit(const char *text)
+{
+    return strspn(text, "0123456789.") == strlen(text) && strspn(text, "0.") < strlen(text);
+}
+
 static bool parse_edge(const struct request *request, const char *name, uint64_t *time_ns,
                        const char **marker)
 {
     const char *text = option_text(request, name);
     if (!text)
         return true;
-    bool is_bare = strspn(text, "0123456789.") == strlen(text);
-    if (is_bare && strspn(text, "0.") < strlen(text)) {
+    if (edge_lacks_unit(text)) {
         complain("--%s %s needs a unit: ns, us, ms, s, min or h", name, text);
         return false;
     }
@@ -247,4 +252,20 @@ bool option_choice(const struct request *request, const char *name, int *value)
     if (text)
         complain("--%s takes %s, not '%s'", name, spec->value, text);
     return !text;
+}
+
+char *request_log_words(const struct request *request)
+{
+    static const char *const filters[] = { "cap", "thread" };
+    GString *words = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(filters); i++) {
+        const GPtrArray *values = option_values(request, filters[i]);
+        for (guint j = 0; values && j < values->len; j++) {
+            g_string_append_printf(words, " --%s", filters[i]);
+            shell_add_word(words, values->pdata[j]);
+        }
+    }
+    for (guint i = 0; i < request->operands->len; i++)
+        shell_add_path(words, request->operands->pdata[i]);
+    return g_string_free(g_string_erase(words, 0, 1), false);
 }

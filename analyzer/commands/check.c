@@ -157,7 +157,7 @@ static GArray *measurements_for(const struct rule *rule, const struct scope *sco
     const char *pattern = rule->scope[SCOPE_SPAN];
     guint kept = 0;
     for (guint i = 0; i < measurements->len; i++)
-        if (!pattern || g_pattern_match_simple(pattern, all[i].name))
+        if (!pattern || name_matches(pattern, all[i].name))
             all[kept++] = all[i];
     g_array_sort_with_data(g_array_set_size(measurements, kept), compare_measurements, (void *)rule);
     return measurements;

@@ -3,6 +3,7 @@
 
 static void print(const struct reading *reading, const struct diagnosis *diagnosis)
 {
+    g_autofree char *logs = request_log_words(reading->request);
     const GPtrArray *findings = diagnosis_findings(diagnosis);
     const GPtrArray *notes = diagnosis_notes(diagnosis);
     uint64_t elapsed_ns = reading->model->end_ns - reading->model->begin_ns;
@@ -11,11 +12,11 @@ static void print(const struct reading *reading, const struct diagnosis *diagnos
     if (reading->request->json) {
         struct json json = reading_open_json(reading);
         json_value(&json, "elapsed_ns", value_whole(elapsed_ns));
-        findings_json(&json, findings, reading->request->operands);
+        findings_json(&json, findings, logs);
         reading_close_json(reading, &json);
         return;
     }
-    findings_print(stdout, findings, elapsed_ns, reading->request->operands);
+    findings_print(stdout, findings, elapsed_ns, logs);
     if (reading->results->notes->len > 0)
         putchar('\n');
     reading_print(reading);

@@ -95,9 +95,6 @@ static bool choose_out(const struct recording *recording)
                  g_strerror(errno));
         return false;
     }
-    /* The tracer replaces only logs of its own kind. */
-    if (logs_is_ghc(out))
-        g_remove(out);
     g_string_append(recording->flags, " " OUT_FLAG);
     if (!g_path_is_absolute(out)) {
         g_autofree char *here = getcwd(NULL, 0);
@@ -146,6 +143,10 @@ static int record(const struct recording *recording, const char *path, const str
         return (int)complain("%s", error->message);
     g_auto(GStrv) environment = environment_for(recording, program, folder);
     bool can_trace = adapters_load(program, &environment);
+    /* The tracer replaces only logs of its own kind. */
+    if (can_trace && recording->out && !recording->to_stderr &&
+        g_file_test(path, G_FILE_TEST_IS_EXECUTABLE) && logs_is_ghc(recording->out))
+        g_remove(recording->out);
     int status = can_trace ? child_run(path, recording->argv, environment) : -1;
     int run_error = errno;
     g_autoptr(GPtrArray) logs = logs_collect(folder);

@@ -40,7 +40,6 @@ static void keep_invocation(void *state, const struct model *model, const evlog_
 }
 
 static const struct analysis invocation_analysis = {
-    .name = "invocation",
     .state_size = sizeof(struct reading *),
     .kinds = ANALYSIS_KINDS(EVT_KIND_program_args, EVT_KIND_program_env),
     .on_event = keep_invocation,

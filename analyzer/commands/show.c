@@ -40,7 +40,7 @@ static enum verdict judge(const struct show *show, const struct evlog_type *type
 {
     bool is_named = !show->events;
     for (guint i = 0; show->events && i < show->events->len; i++)
-        is_named |= g_pattern_match_simple(show->events->pdata[i], type->name);
+        is_named |= name_matches(show->events->pdata[i], type->name);
     return is_named && (type->class_bit & show->classes) ? SHOWN : HIDDEN;
 }
 
@@ -76,7 +76,6 @@ static void on_context(void *state, const struct model *model, const evlog_event
 }
 
 static const struct analysis printer = {
-    .name = "show",
     .state_size = sizeof(struct show *),
     .kinds = ANALYSIS_ALL_KINDS,
     .on_event = on_event,
@@ -118,7 +117,7 @@ static bool events_exist(const struct show *show)
     for (guint i = 0; show->events && i < show->events->len; i++) {
         const char *wanted = show->events->pdata[i];
         char **name = (char **)names->pdata;
-        while (*name && !g_pattern_match_simple(wanted, *name))
+        while (*name && !name_matches(wanted, *name))
             name++;
         const char *nearest = nearest_word(wanted, (const char *const *)names->pdata);
         if (!*name)

@@ -256,7 +256,7 @@ static bool hangs(const struct deadlock *rule, const struct model *model, const 
         eldest_ns = MIN(eldest_ns, thread->born_ns);
         last_ns = MAX(last_ns, thread->since_ns);
         may_time_out |= waits_for(thread, REASON(CONDITION) | REASON(MESSAGE)) ||
-                        runtime_of(thread->lane->process) == RUNTIME_RUBY;
+                        thread->lane->process->runtime == RUNTIME_RUBY;
     }
     struct evlog_outcome outcome = evlog_outcome(model->reader);
     for (size_t i = 0; i < outcome.problem_count; i++)

@@ -239,7 +239,7 @@ static void finish(void *state, const struct model *model, struct results *out)
     struct diagnosis *diagnosis = state;
     struct inquest inquest = { .model = model,
                                .elapsed_ns = model->end_ns - model->begin_ns,
-                               .runtime = runtime_of(model->processes->pdata[0]),
+                               .runtime = ((const struct process *)model->processes->pdata[0])->runtime,
                                .stalls = &diagnosis->stalls,
                                .findings = diagnosis->findings,
                                .notes = diagnosis->notes };
@@ -273,7 +273,6 @@ static struct diagnosis *watch(struct model *model)
 {
     static uint8_t kinds[EVT_KIND_LIMIT + 1];
     static const struct analysis analysis = {
-        .name = "diagnosis",
         .state_size = sizeof(struct diagnosis),
         .start = start,
         .on_begin = on_begin,

@@ -58,6 +58,6 @@ const GPtrArray *diagnosis_notes(const struct diagnosis *diagnosis);
 char *finding_describe_wait(const struct stuck *wait);
 /* The command line that shows the worst window of `paths`, quoted for a shell, with only printable
  * characters. The caller frees it. */
-char *finding_command(const struct finding *finding, const GPtrArray *paths);
+char *finding_command(const struct finding *finding, const char *logs);
 
 #endif

@@ -132,7 +132,7 @@ char *finding_describe_wait(const struct stuck *wait)
     return g_string_free(text, false);
 }
 
-char *finding_command(const struct finding *finding, const GPtrArray *paths)
+char *finding_command(const struct finding *finding, const char *logs)
 {
     GString *line = g_string_new(NULL);
     g_string_printf(line, "evtrace %s", finding->command);
@@ -142,6 +142,6 @@ char *finding_command(const struct finding *finding, const GPtrArray *paths)
     }
     g_string_append_printf(line, " --from %s --to %s", units_moment(finding->from_ns).text,
                            units_moment(finding->to_ns).text);
-    shell_add_paths(line, paths);
+    g_string_append_printf(line, " %s", logs);
     return g_string_free(line, false);
 }

@@ -39,7 +39,7 @@ static void on_collection(void *state, const struct model *model, const struct c
     uint64_t stopping_ns = collection->begin_ns - collection->request_ns;
     stopping_ns = stopping_ns < LONG_DELAY_NS ? stopping_ns : 0;
     series_spread(&gc->stopped, collection->begin_ns - stopping_ns, collection->end_ns, 1);
-    gc->collections++;
+    gc->collections += collection_has_pause(collection);
     gc->paused_ns += pause_ns;
     gc->stopping_ns += stopping_ns;
     gc->major_ns += collection->generation > 0 ? pause_ns : 0;

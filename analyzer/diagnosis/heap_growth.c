@@ -132,7 +132,7 @@ static void report(struct inquest *inquest, const struct process *process, const
     finding_figure(finding, "growth_rate", "growth", UNIT_BYTES_PER_S,
                    value_whole((uint64_t)MIN(1e9 * (double)growth / (double)MAX(took_ns, 1), 1e18)));
     finding_figure(finding, "samples", "measurements", UNIT_COUNT, value_whole(trend->seen));
-    finding->advice = g_strdup(advise(runtime_of(process)));
+    finding->advice = g_strdup(advise(process->runtime));
 }
 
 /* Of several processes, the one whose heap grew the largest speaks for all. */

@@ -110,7 +110,7 @@ static void sample_process(struct imbalance *rule, const struct model *model, co
         has_straggler |= straggles(rule, model, lane->thread, step_ns);
     }
     /* A new OS thread seems to queue behind its creator. */
-    if (queued > 0 && runtime_of(process) == RUNTIME_OS_THREADS)
+    if (queued > 0 && process->runtime == RUNTIME_OS_THREADS)
         queued = 0;
     if (idle > 0 && queued > 0) {
         series_spread(&rule->queueing, from_ns, model->now_ns, MIN(idle, queued));

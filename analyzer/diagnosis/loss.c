@@ -4,17 +4,6 @@
 #define LEAST_LOSS_NS (2 * MS)
 #define LARGE_LOSS_NS (1000 * MS)
 
-enum runtime runtime_of(const struct process *process)
-{
-    const char *name = process->runtime ? process->runtime->text.data : "";
-    if (process->is_ghc)
-        return RUNTIME_GHC;
-    if (g_ascii_strncasecmp(name, "ruby", 4) == 0)
-        return RUNTIME_RUBY;
-    bool has_os_threads = g_str_has_prefix(name, "pthread");
-    return has_os_threads || strstr(name, "MPI") ? RUNTIME_OS_THREADS : RUNTIME_OTHER;
-}
-
 uint64_t stall_ns(const struct collection *collection)
 {
     uint64_t ns = collection->last_stop_ns - MIN(collection->last_stop_ns, collection->request_ns);
@@ -26,18 +15,12 @@ struct series loss_series(const struct model *model)
     return series_make(SERIES_SUM, model->begin_ns, (size_t)2 * SLICES);
 }
 
-static double in_slice(const struct inquest *inquest, const struct series *series, size_t slice)
-{
-    /* The last bucket reaches past the window's end, and all that it holds lies inside. */
-    return series_over(series, model_column_ns(inquest->model, slice, SLICES),
-                       slice + 1 < SLICES ? model_column_ns(inquest->model, slice + 1, SLICES) : UINT64_MAX);
-}
-
 struct loss loss_from_delays(const struct inquest *inquest, const struct series *delays)
 {
     struct loss loss;
     for (size_t slice = 0; slice < SLICES; slice++)
-        loss.ns[slice] = in_slice(inquest, delays, slice) / inquest->model->processes->len;
+        loss.ns[slice] =
+            model_column_amount(inquest->model, delays, slice, SLICES) / inquest->model->processes->len;
     return loss;
 }
 
@@ -57,7 +40,7 @@ struct loss loss_from_stalls(const struct inquest *inquest, unsigned from_octave
 
 static double usable_ns(const struct inquest *inquest, const struct series *wanted, size_t slice)
 {
-    double wanted_ns = in_slice(inquest, wanted, slice);
+    double wanted_ns = model_column_amount(inquest->model, wanted, slice, SLICES);
     bool has_own_caps = inquest->runtime == RUNTIME_OS_THREADS || inquest->runtime == RUNTIME_RUBY;
     return has_own_caps ? wanted_ns : MIN(wanted_ns, inquest->spare_ns[slice]);
 }

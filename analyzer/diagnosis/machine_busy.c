@@ -89,7 +89,7 @@ static void on_delay(void *state, const struct model *model, const struct thread
     /* A capability that never slept is more likely writing the log. In Ruby this is a wait for the VM's lock.
      */
     if (from_ns > lane->since_ns && model->now_ns >= from_ns + LONG_DELAY_NS &&
-        runtime_of(process) != RUNTIME_RUBY)
+        process->runtime != RUNTIME_RUBY)
         add_delay(machine, &machine->one_cap, &machine->late_runs, from_ns, model->now_ns);
 }
 
@@ -114,6 +114,8 @@ static void judge_pause(struct machine *machine, struct recent *recent, const st
 static void on_collection(void *state, const struct model *model, const struct collection *collection)
 {
     struct machine *machine = state;
+    if (collection->is_cut)
+        return;
     struct recent *recent = &machine->recent[collection->leader->process->index];
     recent->end_ns = collection->end_ns;
     /* Without the scheduler's events, a thread may have been running. */

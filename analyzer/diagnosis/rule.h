@@ -24,13 +24,6 @@ enum {
     LONG_DELAY_NS = 400000
 };
 
-enum runtime {
-    RUNTIME_GHC,
-    RUNTIME_RUBY,
-    RUNTIME_OS_THREADS, /* each thread has a capability of its own */
-    RUNTIME_OTHER
-};
-
 /* Elapsed time lost in each slice. */
 struct loss {
     double ns[SLICES];
@@ -114,7 +107,6 @@ static inline const struct thread *waker_of(const struct model *model, const str
 }
 
 /* loss.c */
-enum runtime runtime_of(const struct process *process);
 /* How long the collection waited for a thread that went on running, or 0 if that was not long. */
 uint64_t stall_ns(const struct collection *collection);
 struct series loss_series(const struct model *model);

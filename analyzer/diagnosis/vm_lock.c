@@ -21,7 +21,7 @@ static void on_begin(void *state, const struct model *model)
 
 static void on_sample(void *state, const struct model *model, uint64_t from_ns)
 {
-    if (runtime_of(model->processes->pdata[0]) != RUNTIME_RUBY)
+    if (((const struct process *)model->processes->pdata[0])->runtime != RUNTIME_RUBY)
         return;
     uint64_t queued = 0;
     for (guint i = 0; i < model->lanes->len; i++) {

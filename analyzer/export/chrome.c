@@ -213,6 +213,8 @@ static void on_collection(void *state, const struct model *model, const struct c
         }
         sink_commit(&chrome->sink, PUT(out, "}"));
     }
+    if (!collection_has_pause(collection))
+        return;
     char *out =
         put_stretch(open_record(chrome, 'X', process, CAPS, PAUSES_TRACK), begin_ns, collection->end_ns);
     out = PUT(out, "\"GC pause\",\"cat\":\"gc\"");
@@ -266,8 +268,7 @@ static void on_thread_end(void *state, const struct model *model, const struct t
     struct chrome *chrome = state;
     const struct thread_tracks *tracks = tracks_of(chrome, thread);
     g_autoptr(GArray) sides = tracks->side_tracks;
-    g_autofree char *name = thread->id ? model_describe_thread(model, thread->id, thread->label)
-                                       : model_describe_lane(model, thread->lane);
+    g_autofree char *name = model_describe_owner(model, thread);
     for (enum group group = SPANS; group < GROUPS; group++)
         if (tracks->tracks[group])
             name_track(chrome, thread->lane->process, group, tracks->tracks[group], name);
@@ -351,7 +352,6 @@ static void finish(void *state, const struct model *model, struct results *out)
 }
 
 static const struct analysis chrome_analysis = {
-    .name = "chrome",
     .state_size = sizeof(struct chrome),
     .kinds =
         ANALYSIS_KINDS(EVT_KIND_other, EVT_KIND_user_marker, EVT_KIND_user_message, EVT_KIND_user_counter,

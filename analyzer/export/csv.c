@@ -173,16 +173,16 @@ static void on_span(void *state, const struct model *model, const struct span *s
 
 static void on_collection(void *state, const struct model *model, const struct collection *collection)
 {
-    (void)model;
     struct csv *csv = state;
-    char *out = stretch_cells(csv->sink.end, collection->begin_ns, collection->end_ns);
+    char *out = stretch_cells(csv->sink.end, MAX(collection->begin_ns, model->begin_ns), collection->end_ns);
     out = place_cells(out, collection->leader);
     out = optional_cell(out, collection->requested, collection->begin_ns - collection->request_ns);
     out = optional_cell(out, collection->has_stats, collection->generation);
     out = optional_cell(out, collection->has_stats, collection->copied);
     out = optional_cell(out, collection->has_live, collection->live);
     out = thread_cells(csv, out, collection->last_thread, collection->last_label);
-    end_row(csv, number_cell(out, !collection->crosses_loss));
+    end_row(csv, number_cell(out, !collection->crosses_loss && !collection->is_cut &&
+                                      collection->begin_ns >= model->begin_ns));
 }
 
 static void on_interval(void *state, const struct model *model, const struct thread *thread,
@@ -202,19 +202,15 @@ static const struct {
     struct analysis analysis;
 } kinds_of_row[] = {
     { "time_ns,process,cap,event,thread,text,value,other_fields\n",
-      { .name = "csv",
-        .state_size = sizeof(struct csv),
-        .kinds = ANALYSIS_ALL_KINDS,
-        .on_event = on_event } },
+      { .state_size = sizeof(struct csv), .kinds = ANALYSIS_ALL_KINDS, .on_event = on_event } },
     { "begin_ns,duration_ns,process,thread,label,span,depth,unknown_ns,runnable_ns,running_ns,blocked_ns,"
       "foreign_ns,gc_ns,whole\n",
-      { .name = "csv", .state_size = sizeof(struct csv), .on_span = on_span } },
+      { .state_size = sizeof(struct csv), .on_span = on_span } },
     { "begin_ns,duration_ns,process,cap,sync_ns,generation,copied_bytes,live_bytes,last_thread,last_label,"
       "whole\n",
-      { .name = "csv", .state_size = sizeof(struct csv), .on_collection = on_collection } },
+      { .state_size = sizeof(struct csv), .on_collection = on_collection } },
     { "begin_ns,duration_ns,process,cap,thread,label,state,reason,gc_ns,whole\n",
-      { .name = "csv",
-        .state_size = sizeof(struct csv),
+      { .state_size = sizeof(struct csv),
         .states = 1U << EVT_THREAD_RUNNABLE | 1U << EVT_THREAD_RUNNING | 1U << EVT_THREAD_BLOCKED,
         .on_interval = on_interval } },
 };

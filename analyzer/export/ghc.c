@@ -364,7 +364,6 @@ static void on_thread_end(void *state, const struct model *model, const struct t
 }
 
 static const struct analysis writer = {
-    .name = "ghc-export",
     .state_size = sizeof(struct ghc_export *),
     .on_begin = on_begin,
     .kinds = ANALYSIS_ALL_KINDS,

@@ -17,8 +17,7 @@ static bool may_be_unbalanced(const struct balance *balance, const struct stack 
 {
     const struct process *process = stack->thread->lane->process;
     /* Ruby skips returns without a word on a stack overflow, a continuation or a tail call. */
-    bool is_ruby = process->runtime && g_ascii_strncasecmp(process->runtime->text.data, "ruby", 4) == 0;
-    return is_ruby || stack->is_partial || process->gap_until_ns > 0 ||
+    return process->runtime == RUNTIME_RUBY || stack->is_partial || process->gap_until_ns > 0 ||
            raised_depth(balance, stack) >= stack->depth || stack_top(stack)->is_restated;
 }
 
@@ -63,6 +62,4 @@ static void start(void *state, struct model *model, const void *options)
     balance->slot = stacks_last_slot(stacks_watch(model, &watcher, state));
 }
 
-const struct analysis balance_analysis = { .name = "balance",
-                                           .state_size = sizeof(struct balance),
-                                           .start = start };
+const struct analysis balance_analysis = { .state_size = sizeof(struct balance), .start = start };

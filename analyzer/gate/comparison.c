@@ -97,7 +97,7 @@ bool comparison_names(const GPtrArray *patterns, const struct metric *metric)
 {
     for (guint i = 0; patterns && i < patterns->len; i++) {
         g_autofree char *pattern = g_ascii_strdown(patterns->pdata[i], -1);
-        if (g_pattern_match_simple(pattern, metric->spec->name))
+        if (name_matches(pattern, metric->spec->name))
             return true;
     }
     return false;

@@ -84,7 +84,11 @@ static bool fields_equal(const struct side sides[2], const evlog_event *events[2
                (type == EVT_FIELD_object && is_address(a) && is_address(b));
     const struct evlog_symbol *first = evlog_symbol(sides[0].reader, a);
     const struct evlog_symbol *second = evlog_symbol(sides[1].reader, b);
-    return first && second ? texts_equal(first->name, second->name) : !first && !second && a == b;
+    if (!first || !second)
+        return !first && !second && a == b;
+    /* The text form gives only the name. */
+    return texts_equal(first->name, second->name) &&
+           (first->owner.size == 0 || second->owner.size == 0 || texts_equal(first->owner, second->owner));
 }
 
 /* For events whose types the two logs lay out differently, as a text log and a binary one may. */

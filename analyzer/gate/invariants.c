@@ -132,8 +132,7 @@ static bool pause_is_exact(const struct invariants *state, const struct model *m
                            const struct process *process)
 {
     /* Boehm's collector and Ruby's halt other threads unseen, and leave some running on purpose. */
-    const char *runtime = process->runtime ? process->runtime->text.data : "";
-    if (strcmp(runtime, "pthreads") == 0 || g_str_has_prefix(runtime, "Ruby "))
+    if (process->runtime == RUNTIME_OS_THREADS || process->runtime == RUNTIME_RUBY)
         return false;
     /* Reading may have begun after the request, and then what seems to lead may be a follower. */
     if (process->mid_run && !process->collection.requested)
@@ -429,7 +428,6 @@ static void release(void *state)
 }
 
 const struct analysis invariants_analysis = {
-    .name = "invariants",
     .state_size = sizeof(struct invariants),
     .start = start,
     .kinds = ANALYSIS_ALL_KINDS,

@@ -159,7 +159,7 @@ static bool parse_scope(struct rule *rule, const char **at, GString *text)
         return refuse(rule, name ? "'%s' needs something after it" : "the quote after '%s' is not closed",
                       word);
     bool is_edge = scope == SCOPE_FROM || scope == SCOPE_TO;
-    if (is_edge && strspn(name, "0123456789.") == strlen(name) && strspn(name, "0.") < strlen(name))
+    if (is_edge && edge_lacks_unit(name))
         return refuse(rule, "'%s %s' needs a unit: ns, us, ms, s, min or h", word, name);
     const char *quote = strpbrk(name, " \t#") ? "\"" : "";
     g_string_append_printf(text, " %s%s %s%s%s", is_edge ? "" : "in ", scope_words[scope], quote, name,

@@ -66,6 +66,47 @@ static void find_last_to_stop(const struct model *model, struct process *process
     thread->held_up_gc |= !thread->label;
 }
 
+/* Those that still run are what a request is waiting for. */
+static void find_one_running(struct collection *collection, const struct process *process)
+{
+    for (const struct lane *lane = process->newest_lane; lane; lane = lane->older) {
+        if (lane->state != LANE_RUNNING || !lane->thread)
+            continue;
+        collection->last_lane = lane;
+        collection->last_thread = lane->thread->id;
+        collection->last_label = lane->thread->label;
+        collection->last_stop_ns = collection->end_ns;
+    }
+}
+
+bool model_cut_collection(const struct process *process, uint64_t end_ns, struct collection *cut)
+{
+    bool has_begun = process->phase == PHASE_PAUSED;
+    /* A leader that has gone back to work has given its request up. */
+    if (!has_begun &&
+        (process->phase != PHASE_REQUESTED || process->collection.leader->state == LANE_RUNNING))
+        return false;
+    *cut = process->collection;
+    cut->is_cut = true;
+    cut->crosses_loss |= crosses_loss(process, cut->request_ns);
+    cut->end_ns = MAX(end_ns, MAX(cut->request_ns, cut->begin_ns));
+    if (!has_begun) {
+        cut->begin_ns = cut->end_ns;
+        cut->last_stop_ns = cut->request_ns;
+        find_one_running(cut, process);
+    }
+    return true;
+}
+
+void collections_close(struct model *model, struct process *process)
+{
+    collections_report(model, process);
+    struct collection cut;
+    uint64_t end_ns = MIN(model->now_ns, evlog_process_end_ns(model->reader, process->index));
+    if (model_cut_collection(process, end_ns, &cut) && cut.end_ns > model->begin_ns)
+        MODEL_NOTIFY(model, on_collection, &cut);
+}
+
 static void apply_begin(struct model *model, struct lane *lane)
 {
     struct process *process = lane->process;

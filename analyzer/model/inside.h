@@ -45,12 +45,16 @@ void threads_notify(const struct model *model, const struct thread *thread, cons
 /* Makes way for `thread` to run on `lane` when the log lacks a stop. */
 void threads_evict(struct model *model, struct lane *lane, struct thread *thread);
 void threads_finish(struct model *model, struct thread *thread);
+/* Frees a thread that lingers, if it is still finished. */
+void threads_retire(struct model *model, struct thread *thread);
 void threads_apply(struct model *model, struct lane *lane, const evlog_event *event);
 void threads_end(struct model *model, struct thread *thread);
 
 /* collections.c */
 void collections_apply(struct model *model, struct lane *lane, const evlog_event *event);
 void collections_report(struct model *model, struct process *process);
+/* At the end, also reports one that is under way. */
+void collections_close(struct model *model, struct process *process);
 void collections_abandon(struct model *model, struct process *process);
 
 /* spans.c */
@@ -77,8 +81,7 @@ void window_close(struct model *model);
 
 HOT struct lane *lane_of_cap(struct model *model, struct process *process, uint64_t cap)
 {
-    uint16_t key = (uint16_t)(cap + 1);
-    struct lane *lane = key < process->lanes->len ? process->lanes->pdata[key] : NULL;
+    struct lane *lane = model_find_lane(process, cap);
     return G_LIKELY(lane) ? lane : lanes_add(model, process, cap);
 }
 
@@ -130,9 +133,10 @@ HOT void thread_leave(struct model *model, struct thread *thread, unsigned state
             thread->activity_ns[state] += length_ns - gc_ns;
             thread->activity_ns[ACTIVITY_GC] += gc_ns;
         }
+        /* The holder of Ruby's global lock runs the collections, so they are part of a wait for it. */
         if (state == EVT_THREAD_RUNNABLE && next == EVT_THREAD_RUNNING && whole)
             histogram_add(&model->totals.queue_waits[thread->woken],
-                          length_ns - (process->has_global_lock ? 0 : gc_ns));
+                          length_ns - (process->runtime == RUNTIME_RUBY ? 0 : gc_ns));
         if (G_UNLIKELY(length_ns >= model->watched_from_ns[state]))
             threads_notify(
                 model, thread,

@@ -125,7 +125,6 @@ static void release(void *state)
 }
 
 static const struct analysis pairing_analysis = {
-    .name = "pairing",
     .state_size = sizeof(struct messages),
     .kinds = ANALYSIS_KINDS(PAIRING_KINDS, EVT_KIND_inbox_begin, EVT_KIND_inbox_end),
     .sees_unselected = true,

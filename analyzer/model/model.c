@@ -14,6 +14,7 @@ static struct process *create_process(const evlog_reader *reader, size_t index)
     process->info = evlog_process(reader, index);
     process->index = (uint32_t)index;
     process->is_ghc = strcmp(process->info->origin, "ghc") == 0;
+    process->runtime = process->is_ghc ? RUNTIME_GHC : RUNTIME_OTHER;
     process->mid_run =
         process->info->start_ns > process->info->born_ns || evlog_entry(reader) != EVLOG_AT_START;
     process->begin_ns = process->info->start_ns + process->info->offset_ns;
@@ -25,6 +26,13 @@ static void free_process(void *process)
 {
     g_ptr_array_unref(((struct process *)process)->lanes);
     g_free(process);
+}
+
+static void note_slow_kinds(struct model *model)
+{
+    for (int kind = 0; kind < EVT_KIND_LIMIT; kind++)
+        model->kind_is_slow[kind] = model->kind_watchers[kind] || model->is_filtered ||
+                                    kind == EVT_KIND_user_marker || kind == EVT_KIND_thread_create;
 }
 
 struct model *model_create(const evlog_reader *reader, const struct selection *selection)
@@ -51,8 +59,7 @@ struct model *model_create(const evlog_reader *reader, const struct selection *s
     }
     model->classes_are_stated = model->classes != 0;
     model->begin_ns = selection->from_marker ? UINT64_MAX : MAX(model->now_ns, selection->from_ns);
-    memset(model->kind_is_slow, model->is_filtered, sizeof model->kind_is_slow);
-    model->kind_is_slow[EVT_KIND_user_marker] = true;
+    note_slow_kinds(model);
     window_set_alarm(model);
     return model;
 }
@@ -73,11 +80,9 @@ static void subscribe(struct model *model, size_t index)
 {
     const struct analysis *analysis = model->watchers[index].analysis;
     bool hears = !model->watchers[index].is_muted;
-    for (int kind = 0; kind < EVT_KIND_LIMIT; kind++) {
+    for (int kind = 0; kind < EVT_KIND_LIMIT; kind++)
         set_bit(&model->kind_watchers[kind], index, hears && lists_kind(analysis->kinds, kind));
-        model->kind_is_slow[kind] =
-            model->kind_watchers[kind] || model->is_filtered || kind == EVT_KIND_user_marker;
-    }
+    note_slow_kinds(model);
     for (int state = 0; state < EVT_THREAD_LIMIT; state++)
         set_bit(&model->state_watchers[state], index,
                 hears && analysis->on_interval && (analysis->states >> state & 1));
@@ -195,6 +200,17 @@ HOT void apply_wakeup(struct model *model, struct lane *lane, const struct evlog
     thread->wakeups += thread_counts(model, thread);
 }
 
+static void name_runtime(const struct model *model, struct process *process, evlog_text version)
+{
+    process->version = model_name(model, version.data, version.size);
+    const char *name = process->version->text.data;
+    if (process->is_ghc)
+        return;
+    process->runtime = g_ascii_strncasecmp(name, "ruby", 4) == 0                  ? RUNTIME_RUBY
+                       : g_str_has_prefix(name, "pthread") || strstr(name, "MPI") ? RUNTIME_OS_THREADS
+                                                                                  : RUNTIME_OTHER;
+}
+
 static void apply_other(struct model *model, struct lane *lane, const evlog_event *event)
 {
     switch (event->kind) {
@@ -214,12 +230,10 @@ static void apply_other(struct model *model, struct lane *lane, const evlog_even
     case EVT_KIND_span_end:
         spans_apply(model, lane, event);
         break;
-    case EVT_KIND_runtime_version: {
-        evlog_text version = evlog_text_of(event, EVLOG_FIELDS(event, runtime_version)->version);
-        lane->process->runtime = model_name(model, version.data, version.size);
-        lane->process->has_global_lock = g_str_has_prefix(lane->process->runtime->text.data, "Ruby ");
+    case EVT_KIND_runtime_version:
+        name_runtime(model, lane->process,
+                     evlog_text_of(event, EVLOG_FIELDS(event, runtime_version)->version));
         break;
-    }
     case EVT_KIND_trace_classes: {
         evlog_text list = evlog_text_of(event, EVLOG_FIELDS(event, trace_classes)->classes);
         uint32_t classes = words_parse_classes(list.data, list.size);
@@ -259,6 +273,14 @@ static bool selects(const struct model *model, const struct lane *lane, const ev
     return !names_a_thread && lane->thread && lane->thread->selected;
 }
 
+/* A runtime may give a finished thread's id to a new one. */
+static void free_id(struct model *model, uint64_t id)
+{
+    struct thread *earlier = model_find_thread(model, id);
+    if (earlier && earlier->lingers)
+        threads_retire(model, earlier);
+}
+
 /* For a record that someone watches, that a filter may leave out, or that is no event. False at the window's
  * end. */
 HOT bool show_to_watchers(struct model *model, const struct lane *lane, const evlog_event *event)
@@ -266,6 +288,8 @@ HOT bool show_to_watchers(struct model *model, const struct lane *lane, const ev
     bool is_event = !(event->flags & EVLOG_NOT_EVENT);
     if (G_UNLIKELY(event->kind == EVT_KIND_user_marker) && !window_meet_marker(model, event))
         return false;
+    if (G_UNLIKELY(event->kind == EVT_KIND_thread_create))
+        free_id(model, EVLOG_FIELDS(event, thread_create)->thread);
     bool counts = is_event && (G_LIKELY(!model->is_filtered) || selects(model, lane, event));
     model->type_counts[event->type] += counts;
     for (uint32_t left = model->kind_watchers[event->kind]; left; left &= left - 1) {
@@ -360,7 +384,7 @@ void model_finish(struct model *model, uint64_t end_ns, struct results *out)
         window_open_empty(model);
     for (guint i = 0; i < model->processes->len; i++) {
         struct process *process = model->processes->pdata[i];
-        collections_report(model, process);
+        collections_close(model, process);
         model->totals.paused_ns += model_paused_ns(process, model->now_ns);
     }
     model->totals.paused_ns -= model->paused_before_ns;

@@ -11,6 +11,7 @@
 
 #include "evlog.h"
 #include "model/histogram.h"
+#include "model/series.h"
 #include "model/slabs.h"
 
 #include <glib.h>
@@ -64,6 +65,7 @@ struct thread {
     bool held_up_gc : 1; /* it was the last to stop for a collection before it had a label */
     bool lingers : 1;
     bool was_displaced : 1;
+    uint8_t lingers_at;
     uint64_t since_ns;
     uint64_t since_paused_ns;
     struct lane *lane; /* where it runs, is queued, or last ran */
@@ -119,6 +121,7 @@ struct collection {
     uint64_t end_ns;
     bool requested;
     bool crosses_loss;
+    bool is_cut;    /* by the end of the window or the log; if it had not begun, begin_ns is that end too */
     bool has_stats; /* false for an incremental collector's further pauses, and in logs that have none */
     bool has_balance;
     bool has_live;
@@ -134,12 +137,24 @@ struct collection {
     const struct lane *last_lane;
 };
 
+static inline bool collection_has_pause(const struct collection *collection)
+{
+    return !collection->is_cut || collection->end_ns > collection->begin_ns;
+}
+
+enum runtime {
+    RUNTIME_GHC,
+    RUNTIME_RUBY,
+    RUNTIME_OS_THREADS, /* each thread has a capability of its own */
+    RUNTIME_OTHER
+};
+
 struct process {
     const struct evlog_process *info;
     uint32_t index;
+    enum runtime runtime;
     bool is_ghc;
-    bool has_global_lock; /* its holder runs the collections, so they are part of a wait for it */
-    bool mid_run;         /* reading began after the program did */
+    bool mid_run; /* reading began after the program did */
     /* The time for which the world has been stopped is pause_base_ns + (now & pause_mask). */
     uint64_t pause_base_ns;
     uint64_t pause_mask;
@@ -150,7 +165,7 @@ struct process {
     uint64_t restating; /* the thread to which restated spans and calls belong, or 0 when they are stale */
     struct thread *restating_stand_in; /* in its place, after a restated status of thread 0 */
     struct lane *newest_lane;          /* to visit them all without the holes */
-    const struct name *runtime;
+    const struct name *version;        /* of its runtime, or NULL */
     enum {
         PHASE_NONE,
         PHASE_REQUESTED,
@@ -179,15 +194,15 @@ struct span {
     bool cut_begin; /* it began before begin_ns */
     bool cut_end;   /* still open when its thread, the window or the log ended */
     bool crosses_loss;
+    bool is_restated; /* known only from a checkpoint */
     bool never_began; /* an end without a beginning; it takes no time */
 };
 
 #define ANALYSIS_KINDS(...) ((const uint8_t[]){ __VA_ARGS__, EVT_KIND_LIMIT })
 #define ANALYSIS_ALL_KINDS ((const uint8_t[]){ UINT8_MAX })
 
-/* An analysis folds the model into results, and never prints. Every member but the name is optional. */
+/* An analysis folds the model into results, and never prints. Every member is optional. */
 struct analysis {
-    const char *name;
     size_t state_size;                 /* zeroed bytes, passed to each callback */
     const struct metric_spec *metrics; /* those that it may report, ending with a NULL name */
     /* Before any event. May call the model_reserve functions. */
@@ -207,7 +222,7 @@ struct analysis {
                         const struct interval *interval);
     /* A selected lane leaves its state, which lasted from since_ns to now. */
     void (*on_lane)(void *state, const struct model *model, const struct lane *lane, enum lane_state next);
-    /* Soon after the pause, once its statistics have come. */
+    /* Soon after the pause, once its statistics have come; or at the end, cut. */
     void (*on_collection)(void *state, const struct model *model, const struct collection *collection);
     void (*on_span)(void *state, const struct model *model, const struct span *span);
     /* A thread, selected or not, has just finished. */
@@ -307,7 +322,7 @@ struct model {
     char *empty_annex;
     bool has_spans;
     struct thread *lingering[MODEL_LINGERING];
-    size_t lingering_at;
+    uint8_t lingering_at;
     struct recent_names *recent_names;
     GHashTable *name_table;
     GHashTable *symbol_names;
@@ -357,6 +372,21 @@ static inline struct lane *model_lane_of(const struct model *model, const evlog_
     return model->lane_by_number[event->lane];
 }
 
+/* NULL for a capability that has not been seen. */
+static inline struct lane *model_find_lane(const struct process *process, uint64_t cap)
+{
+    uint16_t key = (uint16_t)(cap + 1);
+    return key < process->lanes->len ? process->lanes->pdata[key] : NULL;
+}
+
+/* Whoever ends such a wait is only passing on news from outside the program. */
+static inline bool model_waits_for_outside(const struct thread *thread)
+{
+    const uint32_t outside = 1U << EVT_STOP_FOREIGN | 1U << EVT_STOP_SLEEP | 1U << EVT_STOP_IO |
+                             1U << EVT_STOP_IO_READ | 1U << EVT_STOP_IO_WRITE;
+    return thread->state == EVT_THREAD_BLOCKED && (outside >> thread->reason & 1);
+}
+
 /* Whether the selection takes in a thread of this id and label, which may be NULL. */
 bool model_selects_thread(const struct model *model, uint64_t id, const char *label);
 /* NULL for a thread that has not been seen, or finished long ago. */
@@ -371,6 +401,9 @@ static inline uint64_t model_paused_ns(const struct process *process, uint64_t n
 {
     return process->pause_base_ns + (now_ns & process->pause_mask);
 }
+
+/* The collection that is under way, as if reading ended at `end_ns`. False when there is none. */
+bool model_cut_collection(const struct process *process, uint64_t end_ns, struct collection *cut);
 
 /* What the thread's time in `state` counts as, GC aside. */
 static inline enum activity model_activity(const struct thread *thread, unsigned state)
@@ -406,10 +439,24 @@ static inline uint64_t model_column_ns(const struct model *model, size_t index, 
     return model->begin_ns + (uint64_t)((unsigned __int128)(model->end_ns - model->begin_ns) * index / count);
 }
 
+/* What a series holds in that column. Its last bucket reaches past the end, and holds nothing from there. */
+static inline double model_column_amount(const struct model *model, const struct series *series, size_t index,
+                                         size_t count)
+{
+    return series_over(series, model_column_ns(model, index, count),
+                       index + 1 == count ? UINT64_MAX : model_column_ns(model, index + 1, count));
+}
+
 /* Names for people, such as "cap 1", "process 3 cap 1" or "thread 7", to be freed. They are not yet escaped.
  */
 char *model_describe_lane(const struct model *model, const struct lane *lane);
 char *model_describe_object(const struct model *model, uint64_t object);
 char *model_describe_thread(const struct model *model, uint64_t id, const struct name *label);
+/* A stand-in goes by its lane's name. */
+char *model_describe_owner(const struct model *model, const struct thread *thread);
+
+/* Whether a name fits a pattern with * and ?. Bytes that are not text match only themselves, or a wildcard.
+ */
+bool name_matches(const char *pattern, const char *name);
 
 #endif

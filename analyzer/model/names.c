@@ -118,3 +118,17 @@ char *model_describe_thread(const struct model *model, uint64_t id, const struct
                ? g_strdup_printf("process %" PRIu64 " %s", id >> EVLOG_PROCESS_SHIFT, thread)
                : g_steal_pointer(&thread);
 }
+
+char *model_describe_owner(const struct model *model, const struct thread *thread)
+{
+    return thread->id ? model_describe_thread(model, thread->id, thread->label)
+                      : model_describe_lane(model, thread->lane);
+}
+
+bool name_matches(const char *pattern, const char *name)
+{
+    if (!g_utf8_validate(pattern, -1, NULL))
+        return strcmp(pattern, name) == 0;
+    g_autofree char *text = g_utf8_make_valid(name, -1);
+    return g_pattern_match_simple(pattern, text);
+}

@@ -41,6 +41,20 @@ static void append(GString *string, evlog_text text)
     g_string_append_len(string, text.data, (gssize)text.size);
 }
 
+static bool is_in_word(char c)
+{
+    return g_ascii_isalnum(c) || c == '_';
+}
+
+static bool has_word(const char *text, evlog_text word)
+{
+    const size_t size = strlen(word.data);
+    for (const char *at = text; size > 0 && (at = strstr(at, word.data)); at++)
+        if ((at == text || !is_in_word(at[-1])) && !is_in_word(at[size]))
+            return true;
+    return size == 0;
+}
+
 /* A runtime may have put the class, or the word "block", into the name already. */
 static GString *spell(const struct evlog_symbol *symbol, enum site_role role)
 {
@@ -55,7 +69,7 @@ static GString *spell(const struct evlog_symbol *symbol, enum site_role role)
         g_string_append(text, "block in ");
     if (is_class)
         g_string_append(text, "<class:");
-    if (role != SITE_CLASS && !strstr(symbol->name.data, symbol->owner.data) &&
+    if (role != SITE_CLASS && !has_word(symbol->name.data, symbol->owner) &&
         !strpbrk(symbol->name.data, "#.")) {
         append(text, symbol->owner);
         g_string_append_c(text, '#');

@@ -4,7 +4,7 @@
  */
 #include "model/inside.h"
 
-static void begin_span(struct model *model, struct thread *thread, const struct name *name, bool cut_begin)
+static void begin_span(struct model *model, struct thread *thread, const struct name *name, bool is_restated)
 {
     model->has_spans = true;
     if (!thread->spans)
@@ -13,7 +13,8 @@ static void begin_span(struct model *model, struct thread *thread, const struct 
                          .thread = thread,
                          .begin_ns = model->now_ns,
                          .depth = thread->spans->len,
-                         .cut_begin = cut_begin };
+                         .cut_begin = is_restated,
+                         .is_restated = is_restated };
     model_thread_activity(model, thread, span.activity_ns);
     g_array_append_val(thread->spans, span);
 }
@@ -95,7 +96,7 @@ static bool saw_begin(const struct thread *thread, const struct name *name)
 {
     for (guint i = 0; thread->spans && i < thread->spans->len; i++)
         if (g_array_index(thread->spans, struct span, i).name == name &&
-            !g_array_index(thread->spans, struct span, i).cut_begin)
+            !g_array_index(thread->spans, struct span, i).is_restated)
             return true;
     return false;
 }

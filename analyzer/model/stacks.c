@@ -173,7 +173,6 @@ static void rescue(const struct stacks *stacks, const struct model *model, struc
     if (stack->depth > 0 && is_open(stack, method))
         while (stack_top(stack)->method != method && stack_top(stack)->role == SITE_METHOD)
             pop(stacks, model, stack, FRAME_UNWOUND);
-    stack->is_raising = false;
 }
 
 HOT enum site_role role_of(unsigned kind)
@@ -213,13 +212,6 @@ static void apply_other(struct stacks *stacks, const struct model *model, const 
     const struct lane *lane = model_lane_of(model, event);
     if (event->kind == EVT_KIND_thread_status)
         return;
-    if (event->kind == EVT_KIND_thread_create) {
-        /* A runtime may give a finished thread's id to a new one. */
-        const struct thread *thread = model_find_thread(model, event->field[0]);
-        if (thread && thread->state == EVT_THREAD_FINISHED)
-            end_thread(stacks, model, thread);
-        return;
-    }
     struct stack *stack = current_stack(stacks, model, model_current_thread(lane));
     if (event->kind == EVT_KIND_fiber_switch) {
         switch_fiber(stacks, model, stack, EVLOG_FIELDS(event, fiber_switch)->fiber);
@@ -230,8 +222,6 @@ static void apply_other(struct stacks *stacks, const struct model *model, const 
     TELL(stacks, on_note, model, stack, counts);
     if (event->kind == EVT_KIND_line)
         *(stack->depth ? &stack->frames[stack->depth - 1].position : &stack->position) = event->field[0];
-    else if (event->kind == EVT_KIND_raise)
-        stack->is_raising = true;
 }
 
 HOT void apply(struct stacks *stacks, const struct model *model, const evlog_event *event, bool counts)
@@ -244,8 +234,6 @@ HOT void apply(struct stacks *stacks, const struct model *model, const evlog_eve
     enum site_role role = role_of(event->kind);
     const struct site *method = sites_find(stacks->sites, event->field[0], role);
     if (is_call(event->kind)) {
-        stack->calls++;
-        stack->is_raising = false;
         push(stacks, model, stack,
              (struct frame){ .method = method, .symbol = (uint32_t)event->field[0], .role = (uint8_t)role },
              counts);
@@ -267,8 +255,7 @@ static void begin_restating(struct stacks *stacks, const struct model *model, co
     stacks->restates_the_root = true;
 
     /* Until now the thread's calls went to the stand-in. */
-    uint16_t key = (uint16_t)(status->on + 1);
-    const struct lane *lane = key < process->lanes->len ? process->lanes->pdata[key] : NULL;
+    const struct lane *lane = model_find_lane(process, status->on);
     if (status->state == EVT_THREAD_RUNNING && lane && !lane->thread &&
         (!thread || thread->state == EVT_THREAD_UNKNOWN))
         end_thread(stacks, model, lane->stand_in);
@@ -335,14 +322,12 @@ static void release(void *state)
 }
 
 static const struct analysis stacks_analysis = {
-    .name = "stacks",
     .state_size = sizeof(struct stacks),
     .start = start,
-    .kinds =
-        ANALYSIS_KINDS(EVT_KIND_method_call, EVT_KIND_method_return, EVT_KIND_c_call, EVT_KIND_c_return,
-                       EVT_KIND_block_call, EVT_KIND_block_return, EVT_KIND_class_begin, EVT_KIND_class_end,
-                       EVT_KIND_line, EVT_KIND_raise, EVT_KIND_rescue, EVT_KIND_object_create,
-                       EVT_KIND_fiber_switch, EVT_KIND_thread_create, EVT_KIND_thread_status, EVT_KIND_gap),
+    .kinds = ANALYSIS_KINDS(
+        EVT_KIND_method_call, EVT_KIND_method_return, EVT_KIND_c_call, EVT_KIND_c_return, EVT_KIND_block_call,
+        EVT_KIND_block_return, EVT_KIND_class_begin, EVT_KIND_class_end, EVT_KIND_line, EVT_KIND_raise,
+        EVT_KIND_rescue, EVT_KIND_object_create, EVT_KIND_fiber_switch, EVT_KIND_thread_status, EVT_KIND_gap),
     .on_event = on_event,
     .on_context = on_context,
     .on_thread_finish = end_thread,

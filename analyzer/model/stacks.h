@@ -33,9 +33,7 @@ struct stack {
     size_t depth;
     uint64_t position; /* of the latest `line` event outside any frame */
     bool is_current;   /* false while its thread is on another fiber */
-    bool is_raising;   /* an exception was raised, and no rescue or call has followed */
     bool is_partial;   /* it may lack outer frames: reading began mid-run, or events were lost */
-    uint64_t calls;    /* seen so far */
     void *data[STACKS_MAX_WATCHERS]; /* each watcher's own, by its slot; NULL at first */
 
     /* The rest is stacks.c's own. */

@@ -9,7 +9,7 @@ bool model_selects_thread(const struct model *model, uint64_t id, const char *la
         char *end = NULL;
         if (g_ascii_strtoull(pattern, &end, 10) == model_local_id(model, id) && id && !*end)
             return true;
-        if (label && g_pattern_match_simple(pattern, label))
+        if (label && name_matches(pattern, label))
             return true;
     }
     return !patterns || (model->labelled && g_hash_table_contains(model->labelled, GSIZE_TO_POINTER(id)));
@@ -55,6 +55,17 @@ void threads_end(struct model *model, struct thread *thread)
     MODEL_NOTIFY(model, on_thread_end, thread);
 }
 
+void threads_retire(struct model *model, struct thread *thread)
+{
+    model->lingering[thread->lingers_at] = NULL;
+    thread->lingers = false;
+    /* Without a creation, one that runs again is taken for the same thread. */
+    if (thread->state != EVT_THREAD_FINISHED)
+        return;
+    threads_end(model, thread);
+    thread_table_remove(model, thread);
+}
+
 void threads_finish(struct model *model, struct thread *thread)
 {
     spans_cut(model, thread);
@@ -62,18 +73,12 @@ void threads_finish(struct model *model, struct thread *thread)
         MODEL_NOTIFY(model, on_thread_finish, thread);
     if (thread->lingers)
         return;
+    _Static_assert(MODEL_LINGERING == UINT8_MAX + 1, "lingers_at wraps with the ring");
     thread->lingers = true;
-    struct thread **place = &model->lingering[model->lingering_at++ % MODEL_LINGERING];
-    struct thread *oldest = *place;
-    *place = thread;
-    if (!oldest)
-        return;
-    oldest->lingers = false;
-    /* A runtime may give a finished thread's id to a new one. */
-    if (oldest->state != EVT_THREAD_FINISHED)
-        return;
-    threads_end(model, oldest);
-    thread_table_remove(model, oldest);
+    thread->lingers_at = model->lingering_at++;
+    if (model->lingering[thread->lingers_at])
+        threads_retire(model, model->lingering[thread->lingers_at]);
+    model->lingering[thread->lingers_at] = thread;
 }
 
 void model_thread_activity(const struct model *model, const struct thread *thread,

@@ -35,6 +35,12 @@ function largest(numbers) {
   return numbers.reduce((most, number) => Math.max(most, number), 0);
 }
 
+/** @param {{end: number, pause: number, sync: number}} collection @param {number} time */
+function cutAt({ end, pause, sync }, time) {
+  const beyond = Math.max(0, end - time);
+  return { pause: Math.max(0, pause - beyond), sync: sync - Math.max(0, beyond - pause) };
+}
+
 /** @param {Trace} trace @param {Stretch} range @returns {Record<string, number>} */
 function growthIn(trace, range) {
   const { report } = trace;
@@ -42,7 +48,9 @@ function growthIn(trace, range) {
   const end = range.end >= report.end ? Infinity : range.end;
   const detail = trace.detailOf(range.begin, Math.min(range.end, report.end));
   if (detail) {
-    const collections = trace.collections.filter((each) => range.begin <= each.end && each.end < end);
+    const collections = trace.collections
+      .filter((each) => range.begin <= each.end && each.end - each.pause - each.sync < end)
+      .map((each) => cutAt(each, end));
     return {
       ...Object.fromEntries(
         Object.entries(detail.curves).map(([name, curve]) => [
@@ -58,6 +66,8 @@ function growthIn(trace, range) {
   /** @param {number[]} list */
   const within = (list) =>
     list.slice((range.begin - report.begin) / steps.width, (end - report.begin) / steps.width);
+  /** @param {number[]} list */
+  const cut = (list) => (end === Infinity ? 0 : (within(list).at(-1) ?? 0) - 1);
   return {
     ...Object.fromEntries(
       Object.entries(steps.growth).map(([name, list]) => [
@@ -65,8 +75,8 @@ function growthIn(trace, range) {
         within(list).reduce((sum, number) => sum + number, 0),
       ]),
     ),
-    longestPause: largest(within(steps.longestPause)),
-    longestSync: largest(within(steps.longestSync)),
+    longestPause: largest([...within(steps.longestPause), cut(steps.cutPause)]),
+    longestSync: largest([...within(steps.longestSync), cut(steps.cutSync)]),
   };
 }
 

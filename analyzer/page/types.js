@@ -48,7 +48,15 @@
  * @typedef {{key: string, label: string, unit: Unit, of: string, per?: string}} Measure
  */
 /** @typedef {"count" | "ns" | "time" | "bytes" | "rate" | "ratio" | "share" | "text"} Unit */
-/** @typedef {{width: number, growth: Record<string, number[]>, longestPause: number[], longestSync: number[]}} Steps */
+/**
+ * @typedef {object} Steps
+ * @property {number} width
+ * @property {Record<string, number[]>} growth
+ * @property {number[]} longestPause  of those that end in a step
+ * @property {number[]} longestSync
+ * @property {number[]} cutPause  of those under way at its end, so far, plus 1
+ * @property {number[]} cutSync
+ */
 
 /**
  * A key is "c" or "t", the process, a dot, and the capability or thread.

@@ -47,16 +47,21 @@ static void add_bands_from(const struct scene *scene, struct layer *layer, guint
 {
     const struct series *sampled = &scene->bands->sampled;
     const GPtrArray *bands = scene->bands->bands;
+    g_autofree double *latest =
+        g_new0(double, bands->len); /* processes take their samples at different times */
     double x = 0;
     for (size_t bucket = 0; bucket < sampled->count; bucket++) {
         uint64_t begin_ns = sampled->origin_ns + (bucket << sampled->shift);
         uint64_t width_ns = UINT64_C(1) << sampled->shift;
-        double bytes = 0;
-        for (guint i = first; sampled->buckets[bucket] && i < bands->len; i++)
-            bytes +=
-                series_over(&((const struct band *)bands->pdata[i])->bytes, begin_ns, begin_ns + width_ns);
         if (!sampled->buckets[bucket])
             continue;
+        double bytes = 0;
+        for (guint i = first; i < bands->len; i++) {
+            const struct band *band = bands->pdata[i];
+            if (series_over(&band->owner->sampled, begin_ns, begin_ns + width_ns) > 0)
+                latest[i] = series_over(&band->bytes, begin_ns, begin_ns + width_ns);
+            bytes += latest[i];
+        }
         x = (double)begin_ns;
         if (layer->points->len == 0)
             layer_point(layer, x, 0);
@@ -78,7 +83,7 @@ static void chart_bands(const struct scene *scene, GPtrArray *charts)
         is_rest = i + 1 < bands->len && (i + 1 == G_N_ELEMENTS(inks) || band->peak_bytes < too_thin);
         g_autofree char *name = is_rest ? g_strdup_printf("%u others", bands->len - i) : g_strdup(band->name);
         add_bands_from(scene,
-                       chart_layer(chart, name, scene->bands->samples > 1 ? MARK_AREA : MARK_BARS,
+                       chart_layer(chart, name, scene->bands->most_samples > 1 ? MARK_AREA : MARK_BARS,
                                    is_rest ? INK_grey : inks[i]),
                        i);
     }

@@ -32,8 +32,9 @@ static void fit_lengths(struct chart *chart, const char *label)
 
 static const char *name_of_kind(const struct scene *scene, size_t kind)
 {
-    bool is_any = pause_kinds[kind].stall == STALL_MINOR_PAUSE && !scene->model->has_gc_stats;
-    return is_any ? "pause" : pause_kinds[kind].name;
+    if (pause_kinds[kind].stall != STALL_MINOR_PAUSE || !scene->stalls->has_unknown_generation)
+        return pause_kinds[kind].name;
+    return scene->model->has_gc_stats ? "pause, generation 0 or none" : "pause";
 }
 
 static void chart_pause_times(const struct scene *scene, GPtrArray *charts)
@@ -81,7 +82,7 @@ static void chart_pause_lengths(const struct scene *scene, GPtrArray *charts)
     struct point greatest;
     chart_extent(chart, &least, &greatest);
     scale_log(&chart->x, "length", UNIT_NS, least.x, greatest.x);
-    scale_log(&chart->y, "collections", UNIT_COUNT, 1, greatest.y);
+    scale_log(&chart->y, "how many", UNIT_COUNT, 1, greatest.y);
     chart->y.low = base;
 }
 

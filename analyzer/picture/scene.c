@@ -79,9 +79,7 @@ uint64_t scene_column_end(const struct scene *scene, size_t column)
 
 double scene_amount(const struct scene *scene, const struct series *series, size_t column)
 {
-    return series->buckets
-               ? series_over(series, scene_column_begin(scene, column), scene_column_end(scene, column))
-               : 0;
+    return series->buckets ? model_column_amount(scene->model, series, column, scene->columns) : 0;
 }
 
 double scene_rate(const struct scene *scene, const struct series *series, size_t column)

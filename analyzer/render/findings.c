@@ -38,7 +38,7 @@ static void print_names(FILE *out, const char *label, const GPtrArray *names, ui
         print_entry(out, label, text->str);
 }
 
-static void print_finding(FILE *out, const struct finding *finding, const GPtrArray *paths)
+static void print_finding(FILE *out, const struct finding *finding, const char *logs)
 {
     print_entry(out, "", finding->sentence);
     g_autoptr(GString) evidence = g_string_new(NULL);
@@ -57,13 +57,13 @@ static void print_finding(FILE *out, const struct finding *finding, const GPtrAr
         print_names(out, finding->span ? "Span" : "Objects", finding->objects, 0);
     }
     /* On one line, so that it can be pasted. */
-    g_autofree char *command = finding_command(finding, paths);
+    g_autofree char *command = finding_command(finding, logs);
 
     fprintf(out, "%*s%-*s%s\n", INDENT, "", LABEL_WIDTH, "Worst", command);
     print_entry(out, "Try", finding->advice);
 }
 
-void findings_print(FILE *out, const GPtrArray *findings, uint64_t elapsed_ns, const GPtrArray *paths)
+void findings_print(FILE *out, const GPtrArray *findings, uint64_t elapsed_ns, const char *logs)
 {
     bool colour = terminal_has_colour(out);
     if (findings->len == 0)
@@ -73,7 +73,7 @@ void findings_print(FILE *out, const GPtrArray *findings, uint64_t elapsed_ns, c
         fprintf(out, "%s%s%u. %s%s: about %s lost, of %s\n", i ? "\n" : "", colour ? "\033[1m" : "", i + 1,
                 finding->kind, colour ? "\033[0m" : "", units_ns(finding->lost_ns).text,
                 units_ns(elapsed_ns).text);
-        print_finding(out, finding, paths);
+        print_finding(out, finding, logs);
     }
 }
 
@@ -101,9 +101,9 @@ static void json_waits(struct json *json, const struct finding *finding)
     json_close(json, ']');
 }
 
-static void json_finding(struct json *json, const struct finding *finding, const GPtrArray *paths)
+static void json_finding(struct json *json, const struct finding *finding, const char *logs)
 {
-    g_autofree char *command = finding_command(finding, paths);
+    g_autofree char *command = finding_command(finding, logs);
     json_value(json, "kind", value_string(finding->kind));
     json_value(json, "lost_ns", value_whole(finding->lost_ns));
     json_value(json, "sentence", value_string(finding->sentence));
@@ -124,12 +124,12 @@ static void json_finding(struct json *json, const struct finding *finding, const
     json_value(json, "advice", value_string(finding->advice));
 }
 
-void findings_json(struct json *json, const GPtrArray *findings, const GPtrArray *paths)
+void findings_json(struct json *json, const GPtrArray *findings, const char *logs)
 {
     json_open(json, "findings", '[');
     for (guint i = 0; i < findings->len; i++) {
         json_open(json, NULL, '{');
-        json_finding(json, findings->pdata[i], paths);
+        json_finding(json, findings->pdata[i], logs);
         json_close(json, '}');
     }
     json_close(json, ']');

@@ -1,6 +1,7 @@
 #include "render/gnuplot.h"
 
 #include "cli/command.h"
+#include "input.h"
 #include "render/glyphs.h"
 #include "render/terminal.h"
 
@@ -291,8 +292,8 @@ static bool run_gnuplot(FILE *script, FILE *out)
 /* The picture passes through a file of ours, since gnuplot does not report a failed write. */
 bool gnuplot_draw(FILE *out, const struct picture *picture)
 {
-    FILE *script = tmpfile();
-    FILE *drawn = tmpfile();
+    FILE *script = input_open_temporary();
+    FILE *drawn = input_open_temporary();
     if (script)
         gnuplot_script(script, picture);
     bool is_ready = script && drawn && fseek(script, 0, SEEK_SET) == 0 && !ferror(script);

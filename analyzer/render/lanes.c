@@ -58,17 +58,10 @@ static const char *bar(const struct canvas *canvas, double share)
     return canvas->glyphs->bars[(int)CLAMP(share * 8 - 0.5, 0, 7)];
 }
 
-static double amount_in(const struct model *model, const struct series *series, size_t column, size_t columns)
-{
-    /* The last bucket reaches past the end, and holds nothing from there. */
-    return series_over(series, model_column_ns(model, column, columns),
-                       column + 1 == columns ? UINT64_MAX : model_column_ns(model, column + 1, columns));
-}
-
 static double share_of(const struct canvas *canvas, const struct series *series, size_t column)
 {
     const struct model *model = canvas->model;
-    return amount_in(model, series, column, canvas->columns) * (double)canvas->columns /
+    return model_column_amount(model, series, column, canvas->columns) * (double)canvas->columns /
            (double)MAX(model->end_ns - model->begin_ns, 1);
 }
 
@@ -289,7 +282,8 @@ static void json_series(struct json *json, const char *key, const struct model *
 {
     json_open(json, key, '[');
     for (size_t column = 0; column < columns; column++)
-        json_value(json, NULL, value_whole((uint64_t)llround(amount_in(model, series, column, columns))));
+        json_value(json, NULL,
+                   value_whole((uint64_t)llround(model_column_amount(model, series, column, columns))));
     json_close(json, ']');
 }
 

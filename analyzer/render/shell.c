@@ -28,9 +28,3 @@ void shell_add_path(GString *line, const char *path)
     g_autofree char *operand = g_strconcat(path[0] == '-' && path[1] ? "./" : "", path, NULL);
     shell_add_word(line, operand);
 }
-
-void shell_add_paths(GString *line, const GPtrArray *paths)
-{
-    for (guint i = 0; i < paths->len; i++)
-        shell_add_path(line, paths->pdata[i]);
-}

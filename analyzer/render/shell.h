@@ -5,8 +5,7 @@
 #include <glib.h>
 
 void shell_add_word(GString *line, const char *word);
-/* None of them reads as an option. */
+/* It never reads as an option. */
 void shell_add_path(GString *line, const char *path);
-void shell_add_paths(GString *line, const GPtrArray *paths);
 
 #endif

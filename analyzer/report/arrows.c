@@ -62,7 +62,6 @@ static void release(void *state)
 }
 
 static const struct analysis arrows_analysis = {
-    .name = "arrows",
     .state_size = sizeof(struct arrows),
     .finish = finish,
     .release = release,

@@ -412,7 +412,6 @@ static void release(void *state)
 }
 
 const struct analysis detail_analysis = {
-    .name = "detail",
     .state_size = sizeof(struct recorder),
     .start = start,
     .kinds = ANALYSIS_ALL_KINDS,

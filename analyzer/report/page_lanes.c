@@ -167,6 +167,8 @@ static void write_averages(struct json *json, const struct scene *scene)
     page_number(json, "width", UINT64_C(1) << scene->figures->queued_ns.shift);
     write_buckets(json, "longestPause", model, &scene->figures->longest_pause);
     write_buckets(json, "longestSync", model, &scene->figures->longest_sync);
+    write_buckets(json, "cutPause", model, &scene->figures->cut_pause);
+    write_buckets(json, "cutSync", model, &scene->figures->cut_sync);
     json_open(json, "growth", '{');
     for (int total = 0; total < TOTAL_LIMIT; total++)
         write_buckets(json, total_words[total], model, &scene->figures->growth[total]);

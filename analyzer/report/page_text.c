@@ -34,18 +34,9 @@ void page_unit(struct json *json, enum unit unit)
 
 static void write_logs(struct json *json, const struct request *request)
 {
-    static const char *const filters[] = { "cap", "thread" };
-    g_autoptr(GString) words = g_string_new(NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(filters); i++) {
-        const GPtrArray *values = option_values(request, filters[i]);
-        for (guint j = 0; values && j < values->len; j++) {
-            g_string_append_printf(words, " --%s", filters[i]);
-            shell_add_word(words, values->pdata[j]);
-        }
-    }
-    shell_add_paths(words, request->operands);
+    g_autofree char *words = request_log_words(request);
     /* As it is, so that it can be pasted. */
-    g_autofree char *valid = g_utf8_make_valid(words->str + 1, -1);
+    g_autofree char *valid = g_utf8_make_valid(words, -1);
     json_value(json, "logs", value_string(valid));
 }
 
@@ -54,8 +45,8 @@ static void write_about(struct json *json, const struct model *model)
     const struct process *first = model->processes->pdata[0];
     g_autoptr(GPtrArray) caps = model_caps(model);
     g_autoptr(GString) about = g_string_new(NULL);
-    if (first->runtime)
-        g_string_append_printf(about, "%s · ", first->runtime->text.data);
+    if (first->version)
+        g_string_append_printf(about, "%s · ", first->version->text.data);
     if (model->processes->len > 1)
         g_string_append_printf(about, "%u processes · ", model->processes->len);
     g_string_append_printf(about, "%u %s · %s to %s", caps->len,

@@ -92,7 +92,6 @@ static void keep_fact(void *state, const struct model *model, const evlog_event 
 }
 
 static const struct analysis fact_keeper = {
-    .name = "facts",
     .state_size = sizeof(struct restater),
     .start = start,
     .kinds = ANALYSIS_KINDS(EVT_KIND_runtime_version, EVT_KIND_program_args, EVT_KIND_program_env,

@@ -106,7 +106,6 @@ static void on_context(void *state, const struct model *model, const evlog_event
 }
 
 static const struct analysis copier = {
-    .name = "rewrite",
     .state_size = sizeof(struct rewrite *),
     .on_begin = on_begin,
     .kinds = ANALYSIS_ALL_KINDS,

@@ -108,19 +108,12 @@ static struct depth depth_now(const struct trail *trail, const struct model *mod
     return depth;
 }
 
-/* Whoever ends these waits is only passing on news from outside. */
-static bool is_outside(unsigned reason)
-{
-    return reason == EVT_STOP_FOREIGN || reason == EVT_STOP_SLEEP || reason == EVT_STOP_IO ||
-           reason == EVT_STOP_IO_READ || reason == EVT_STOP_IO_WRITE;
-}
-
 static const struct thread *find_cause(const struct model *model, const struct thread *thread,
                                        const struct interval *interval)
 {
     bool is_blocked = thread->state == EVT_THREAD_BLOCKED;
     uint64_t id = interval->next == EVT_THREAD_RUNNABLE ? thread->waker : 0;
-    if (is_blocked && is_outside(thread->reason))
+    if (model_waits_for_outside(thread))
         return NULL;
     id = is_blocked && (!id || id == thread->id) ? thread->holder : id;
     const struct thread *cause = id && id != thread->id ? model_find_thread(model, id) : NULL;
@@ -142,7 +135,8 @@ static void end_wait(struct trail *trail, const struct model *model, const struc
         record->extra[TRAIL_CAUSE_DOING] =
             (cause->state == EVT_THREAD_FINISHED ? DOING_RUNNABLE : doing_of(cause)) ^ DOING_RUNNING;
         walker->depth = deeper(walker->depth, depth_now(trail, model, cause));
-    } else if (is_blocked && (service || is_outside(thread->reason) || thread->reason == EVT_STOP_BLOCKED)) {
+    } else if (is_blocked &&
+               (service || model_waits_for_outside(thread) || thread->reason == EVT_STOP_BLOCKED)) {
         /* A wait with neither a reason nor a waker may be a sleep, so nothing is known to shorten it. */
         record->tag = service ? (uint8_t)(DOING_WAIT + service) : record->tag;
         /* A background thread that is still asleep at the end has delayed nothing. */
@@ -237,7 +231,7 @@ static void on_collection(void *state, const struct model *model, const struct c
 {
     (void)model;
     ((struct trail *)state)->stopped[collection->leader->process->index].synced_ns +=
-        collection->begin_ns - collection->request_ns;
+        collection->is_cut ? 0 : collection->begin_ns - collection->request_ns;
 }
 
 static void on_thread_end(void *state, const struct model *model, const struct thread *thread)
@@ -275,7 +269,6 @@ static void release(void *state)
 }
 
 static const struct analysis trail_analysis = {
-    .name = "trail",
     .state_size = sizeof(struct trail),
     .start = start,
     .on_begin = on_begin,

@@ -112,7 +112,6 @@ static void release(void *state)
 }
 
 static const struct analysis why_analysis = {
-    .name = "why",
     .state_size = sizeof(struct why),
     .start = start,
     .on_span = on_span,

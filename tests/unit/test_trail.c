@@ -20,7 +20,7 @@ static void on_event(void *state, const struct model *model, const evlog_event *
         trail_arrive(post->trail, model, thread, &post->letter);
 }
 
-static const struct analysis posting = { "post", sizeof(struct post), .on_event = on_event,
+static const struct analysis posting = { sizeof(struct post), .on_event = on_event,
                                          .kinds = ANALYSIS_KINDS(EVT_KIND_message_send,
                                                                  EVT_KIND_message_receive) };
 
