@@ -100,6 +100,7 @@ analyzer_sources = files(
   'gate/runs.c',
   'gate/significance.c',
   'gate/textfile.c',
+  'model/apply.c',
   'model/clocks.c',
   'model/collections.c',
   'model/histogram.c',

@@ -1,4 +1,4 @@
-/* Threads' less frequent events. Run, stop and wake-up are in model.c. */
+/* Threads' less frequent events. Run, stop and wake-up are in apply.c. */
 #include "model/inside.h"
 
 bool model_selects_thread(const struct model *model, uint64_t id, const char *label)
