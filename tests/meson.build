@@ -16,6 +16,7 @@ programs = [
   'hook_storm',
   'hook_tour',
   'lifecycle',
+  'mishaps',
   'ranks',
   'readback',
   'runtime_mix',

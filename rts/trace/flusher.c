@@ -4,7 +4,6 @@
 #include "opening.h"
 #include "ring.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -238,10 +237,8 @@ bool flusher_start(struct session *session, bool replaces)
 
 bool flusher_await(struct session *session, _Atomic uint32_t *done, uint32_t ticket)
 {
-    int saved_errno = errno;
     for (uint32_t seen = *done; (int32_t)(ticket - seen) > 0 && !session->pool.retired; seen = *done)
         os_wait(done, seen, 10 * NS_PER_MS);
-    errno = saved_errno;
     return (int32_t)(ticket - *done) <= 0;
 }
 

@@ -30,7 +30,9 @@ uint64_t os_clock_ns(clockid_t clock)
 void os_wait(_Atomic uint32_t *word, uint32_t seen, uint64_t timeout_ns)
 {
     struct timespec timeout = { (time_t)(timeout_ns / NS_PER_S), (long)(timeout_ns % NS_PER_S) };
+    int saved_errno = errno;
     syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, seen, &timeout);
+    errno = saved_errno;
 }
 
 void os_signal(_Atomic uint32_t *word)

@@ -14,7 +14,7 @@
 
 uint64_t os_clock_ns(clockid_t clock);
 
-/* Sleeps while `*word` is `seen`, for at most `timeout_ns`. May return early. */
+/* Sleeps while `*word` is `seen`, for at most `timeout_ns`. May return early. Keeps errno. */
 void os_wait(_Atomic uint32_t *word, uint32_t seen, uint64_t timeout_ns);
 /* Advances `*word` and wakes all who wait on it. */
 void os_signal(_Atomic uint32_t *word);
