@@ -19,3 +19,10 @@ def mishap(build, *words, status=STATUS, **options):
 @pytest.mark.tsan
 def test_contention_for_the_global_capability_keeps_errno(build):
     mishap(build, "errno", OUT)
+
+
+@pytest.mark.parametrize("how", ["restart", "fork"])
+def test_a_new_log_does_not_take_over_labels(build, how):
+    mishap(build, "labels", how, OUT)
+    text = build.evtrace("threads", *files(f"{LOG}.*")).stdout
+    assert "present" in text and "former" not in text

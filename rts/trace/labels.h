@@ -13,6 +13,8 @@ static inline bool labels_is_kept(uint32_t kind)
 }
 
 void labels_keep(const struct emission *emission);
+/* For when the ids that this kind names may go to others. */
+void labels_forget(uint32_t kind);
 void labels_restate(emission_sink *sink, void *context);
 
 #endif

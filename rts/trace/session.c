@@ -3,6 +3,7 @@
 #include "console.h"
 #include "gates.h"
 #include "invocation.h"
+#include "labels.h"
 #include "recorder.h"
 #include "words.h"
 #include "writer.h"
@@ -159,6 +160,7 @@ static void after_fork_in_child(void)
         set_classes(recorded_classes, true);
     }
     owner_pid = getpid();
+    labels_forget(EVT_KIND_thread_label);
     caps_reset_in_child();
     console_reset_in_child();
     restater_reset_in_child();
@@ -194,6 +196,8 @@ static int start(struct options *options, bool parsed, int argc, char **argv)
         invocation_keep_arguments(argc, argv);
     if (options->on && !session_running) {
         bool is_descendant = invocation_claim_out(options->out, argv != NULL);
+        labels_forget(EVT_KIND_thread_label);
+        labels_forget(EVT_KIND_object_label);
         begin(options, flags_classes(options), is_descendant);
     }
     lock_give(&lifecycle);

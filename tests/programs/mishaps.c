@@ -42,12 +42,36 @@ static void contend(void)
         pthread_join(threads[i], NULL);
 }
 
+static void run_thread(uint64_t id, const char *label)
+{
+    evt_cap *cap = evt_cap_self();
+    EVT(cap, thread_create, .thread = id);
+    if (label)
+        EVT(cap, thread_label, .thread = id, .label = evt_string(label));
+    EVT(cap, thread_run, .thread = id);
+    EVT(cap, thread_stop, .thread = id, .reason = EVT_STOP_YIELD);
+}
+
+static void reuse_ids(void)
+{
+    run_thread(2, "former");
+    if (strcmp(argument, "fork") != 0) {
+        evt_stop();
+        evt_start_with("+trace-out=run.evlog.second");
+    } else if (fork() != 0) {
+        wait(NULL);
+        return;
+    }
+    run_thread(3, "present");
+    run_thread(2, NULL);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scene {
         const char *name;
         void (*play)(void);
-    } scenes[] = { { "errno", contend }, { NULL, NULL } };
+    } scenes[] = { { "errno", contend }, { "labels", reuse_ids }, { NULL, NULL } };
     own = sequence_of(0);
     if (evt_start(&argc, argv) != 0 || argc < 2)
         return 2;
