@@ -26,3 +26,8 @@ def test_a_new_log_does_not_take_over_labels(build, how):
     mishap(build, "labels", how, OUT)
     text = build.evtrace("threads", *files(f"{LOG}.*")).stdout
     assert "present" in text and "former" not in text
+
+
+def test_the_dump_signal_keeps_the_programs_settings(build):
+    mishap(build, "dump-signal")
+    assert files() == ["run.dump1.evlog", LOG]

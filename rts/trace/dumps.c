@@ -92,17 +92,38 @@ void evt_span_overran(evt_span span, uint64_t end_tick)
     ask(session, evt_bytes(cause, (size_t)(end - cause)));
 }
 
+static bool has_handler(const struct sigaction *action)
+{
+    return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
+}
+
 static void on_signal(int number, siginfo_t *info, void *context)
 {
     struct session *session = with_ring(session_current());
     if (session)
         ask(session, evt_string("signal"));
-    if (programs_action.sa_handler == SIG_DFL || programs_action.sa_handler == SIG_IGN)
+    struct sigaction action = programs_action;
+    if (!has_handler(&action))
         return;
-    if (programs_action.sa_flags & SA_SIGINFO)
-        programs_action.sa_sigaction(number, info, context);
+    if ((unsigned)action.sa_flags & SA_RESETHAND)
+        programs_action.sa_handler = SIG_DFL;
+    if (action.sa_flags & SA_SIGINFO)
+        action.sa_sigaction(number, info, context);
     else
-        programs_action.sa_handler(number);
+        action.sa_handler(number);
+}
+
+/* The program's handler runs as it asked to. Without one, the signal disturbs as few calls as it can. */
+static void catch_signal(int number)
+{
+    caught_signal = number;
+    sigaction(number, NULL, &programs_action);
+    struct sigaction action = { .sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART };
+    if (has_handler(&programs_action)) {
+        action.sa_mask = programs_action.sa_mask;
+        action.sa_flags = SA_SIGINFO | (programs_action.sa_flags & (SA_RESTART | SA_ONSTACK | SA_NODEFER));
+    }
+    sigaction(number, &action, NULL);
 }
 
 void dumps_begin(struct session *session)
@@ -115,12 +136,8 @@ void dumps_begin(struct session *session)
             ? (int64_t)((double)options->dump_span_ns * (double)FORMAT_UNIT_RATE / (double)dumps->rate)
             : INT64_MAX;
     /* A forked child has the handler already. */
-    if (options->dump_signal && !caught_signal) {
-        struct sigaction action = { .sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART };
-        caught_signal = options->dump_signal;
-        sigaction(caught_signal, NULL, &programs_action);
-        sigaction(caught_signal, &action, NULL);
-    }
+    if (options->dump_signal && !caught_signal)
+        catch_signal(options->dump_signal);
 }
 
 void dumps_end(void)

@@ -66,12 +66,42 @@ static void reuse_ids(void)
     run_thread(2, NULL);
 }
 
+static volatile sig_atomic_t ran_as_asked;
+
+static void on_hangup(int number)
+{
+    (void)number;
+    sigset_t blocked;
+    stack_t stack;
+    pthread_sigmask(SIG_SETMASK, NULL, &blocked);
+    sigaltstack(NULL, &stack);
+    ran_as_asked = sigismember(&blocked, SIGTERM) && stack.ss_flags == SS_ONSTACK;
+}
+
+static void share_dump_signal(void)
+{
+    static char stack[1 << 18];
+    stack_t earlier;
+    sigaltstack(&(stack_t){ .ss_sp = stack, .ss_size = sizeof stack }, &earlier);
+    struct sigaction action = { .sa_handler = on_hangup, .sa_flags = SA_ONSTACK };
+    sigaddset(&action.sa_mask, SIGTERM);
+    sigaction(SIGHUP, &action, NULL);
+    evt_start_with("+trace-out=run.evlog +trace-ring=1M +trace-dump-signal=HUP");
+    raise(SIGHUP);
+    must(ran_as_asked, "the handler has its mask and its stack");
+    sigaction(SIGHUP, NULL, &action);
+    must(!(action.sa_flags & SA_RESTART), "the signal still interrupts a read");
+    sigaltstack(&earlier, NULL);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scene {
         const char *name;
         void (*play)(void);
-    } scenes[] = { { "errno", contend }, { "labels", reuse_ids }, { NULL, NULL } };
+    } scenes[] = {
+        { "errno", contend }, { "labels", reuse_ids }, { "dump-signal", share_dump_signal }, { NULL, NULL }
+    };
     own = sequence_of(0);
     if (evt_start(&argc, argv) != 0 || argc < 2)
         return 2;
