@@ -31,3 +31,12 @@ def test_a_new_log_does_not_take_over_labels(build, how):
 def test_the_dump_signal_keeps_the_programs_settings(build):
     mishap(build, "dump-signal")
     assert files() == ["run.dump1.evlog", LOG]
+
+
+@pytest.mark.parametrize("name", [LOG, "link"])
+def test_an_empty_file_becomes_private(build, name):
+    pathlib.Path(LOG).touch()
+    os.chmod(LOG, 0o644)
+    os.symlink(LOG, "link")
+    play(build, "emit", 5, f"+trace-out={name}")
+    assert stat.S_IMODE(os.stat(LOG).st_mode) == 0o600 and held(readback(build, LOG)) == range(5)

@@ -84,6 +84,15 @@ void logfile_remove_finished(const char *path)
     held_close(&log.file);
 }
 
+/* Another user's file keeps the mode that its owner chose. */
+static bool take_over(const struct logfile *log)
+{
+    struct stat status;
+    (void)fchmod(log->file.fd, S_IRUSR | S_IWUSR);
+    /* After a truncation, some file systems write a file out when it is closed. */
+    return (fstat(log->file.fd, &status) == 0 && status.st_size == 0) || ftruncate(log->file.fd, 0) == 0;
+}
+
 static bool open_replacing(struct logfile *log, const char *path)
 {
     const char *obstacle = NULL;
@@ -95,10 +104,8 @@ static bool open_replacing(struct logfile *log, const char *path)
         /* A new file, rather than a truncated one, lets a reader of the old log finish. */
         struct stat entry;
         if (held_is_at_path(&log->file) && lstat(path, &entry) == 0) {
-            if (S_ISREG(entry.st_mode) && entry.st_size == 0)
-                return true;
-            if (!S_ISREG(entry.st_mode) || unlink(path) != 0)
-                return ftruncate(log->file.fd, 0) == 0;
+            if (!S_ISREG(entry.st_mode) || entry.st_size == 0 || unlink(path) != 0)
+                return take_over(log);
         }
         held_close(&log->file);
     }
