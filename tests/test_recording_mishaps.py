@@ -40,3 +40,16 @@ def test_an_empty_file_becomes_private(build, name):
     os.symlink(LOG, "link")
     play(build, "emit", 5, f"+trace-out={name}")
     assert stat.S_IMODE(os.stat(LOG).st_mode) == 0o600 and held(readback(build, LOG)) == range(5)
+
+
+@pytest.mark.parametrize("suffix, flag, said", [
+    ("buf", "+trace", "is another file"), ("next", "+trace-rotate=100K", ""), ("next", "+trace-ring=100K", ""),
+    ("ring1", "+trace-ring=100K", "goes on growing")])
+def test_other_files_beside_the_log_stay(build, suffix, flag, said):
+    other = pathlib.Path(f"{LOG}.{suffix}")
+    other.write_text("my notes, at some length")
+    stderr = play(build, "emit", 500_000, OUT, flag).stderr
+    assert said in stderr and bool(said) == bool(stderr)
+    assert other.read_text() == "my notes, at some length" and files(f"{LOG}.*") == [other.name]
+    summary = readback(build, *files("*.evlog"))
+    assert held(summary).stop == 500_000 and not summary["problems"]

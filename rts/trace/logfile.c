@@ -135,13 +135,14 @@ static void pin_lock(struct logfile *log)
         log->pin = pin;
 }
 
-bool logfile_create(struct logfile *log, const char *path)
+bool logfile_create_draft(struct logfile *log, const char *beside)
 {
+    char path[FAMILY_PATH_SIZE];
+    stpcpy(stpcpy(path, beside), ".next");
     *log = (struct logfile){ .is_regular = true, .warned = true };
-    unlink(path);
-    if (!held_open(&log->file, path, O_RDWR | O_CREAT | O_EXCL))
+    logfile_remove_finished(path);
+    if (!open_fresh(log, path, false))
         return false;
-    take_lock(log);
     pin_lock(log);
     return true;
 }

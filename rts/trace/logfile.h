@@ -30,8 +30,9 @@ struct logfile {
 /* `path` is absolute. Reports a failure. */
 bool logfile_open(struct logfile *log, const char *path, enum logfile_naming naming);
 
-/* Makes a file of the tracer's own naming, in place of any leftover. Failures, also later, only set errno. */
-bool logfile_create(struct logfile *log, const char *path);
+/* Makes BESIDE.next, to be renamed later. A leftover gives way, and beside any other file it is numbered.
+ * Failures, also later, only set errno. */
+bool logfile_create_draft(struct logfile *log, const char *beside);
 
 /* Removes the file if it is a log that nobody is writing. */
 void logfile_remove_finished(const char *path);

@@ -2,6 +2,7 @@
 
 #include "logfile.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -81,6 +82,26 @@ static bool add_anonymous_chunks(struct pool *pool)
     return true;
 }
 
+/* An earlier run's buffers give way, and any other file does not. A run may have died just as it made them.
+ */
+static void remove_leftover(struct held *file, const char *path)
+{
+    char magic[FORMAT_MAGIC_SIZE];
+    if (!held_open(file, path, O_RDONLY | O_NOFOLLOW))
+        return;
+    ssize_t size = pread(file->fd, magic, sizeof magic, 0);
+    if (size == 0 || (size == sizeof magic && memcmp(magic, FORMAT_BUFFER_MAGIC, sizeof magic) == 0))
+        held_unlink(file);
+    held_close(file);
+}
+
+/* Before the file has any size, so that a later run always knows it. */
+static bool mark_as_ours(int fd)
+{
+    return can_spare(fd, 0, FORMAT_MAGIC_SIZE) &&
+           pwrite(fd, FORMAT_BUFFER_MAGIC, FORMAT_MAGIC_SIZE, 0) == FORMAT_MAGIC_SIZE;
+}
+
 static bool open_file(struct pool *pool, const char *log_path)
 {
     /* Readers look beside the real file. Behind a link such as /dev/stdout, that is elsewhere. */
@@ -89,10 +110,13 @@ static bool open_file(struct pool *pool, const char *log_path)
     if (!realpath(log_path, real))
         return false;
     snprintf(path, sizeof path, "%s" FORMAT_BUFFER_SUFFIX, real);
-    unlink(path);
-    if (!held_open(&pool->file, path, O_RDWR | O_CREAT | O_EXCL))
+    remove_leftover(&pool->file, path);
+    if (!held_open(&pool->file, path, O_RDWR | O_CREAT | O_EXCL)) {
+        if (errno == EEXIST)
+            os_warn("%s is another file, so the buffers are in memory and a crash loses them", path);
         return false;
-    pool->header = map_file(pool, 0, BUFFER_HEADER_SIZE);
+    }
+    pool->header = mark_as_ours(pool->file.fd) ? map_file(pool, 0, BUFFER_HEADER_SIZE) : NULL;
     for (uint32_t count = POOL_SLAB_CHUNKS; pool->header && count >= MIN_FILE_CHUNKS; count /= 2)
         if (add_file_chunks(pool, count))
             return true;
@@ -101,7 +125,8 @@ static bool open_file(struct pool *pool, const char *log_path)
     pool->header = NULL;
     /* A little space is held all the same, so that the log can tell its losses should the disk fill up. */
     int fd = held_fd(&pool->file);
-    if (ftruncate(fd, 0) != 0 || !can_spare(fd, 0, BALLAST_SIZE) || fallocate(fd, 0, 0, BALLAST_SIZE) != 0) {
+    if (ftruncate(fd, 0) != 0 || !can_spare(fd, 0, BALLAST_SIZE) || !mark_as_ours(fd) ||
+        fallocate(fd, 0, 0, BALLAST_SIZE) != 0) {
         held_unlink(&pool->file);
         held_close(&pool->file);
     }
@@ -118,7 +143,6 @@ bool pool_open(struct pool *pool, const char *log_path, const uint8_t run_id[FOR
         return add_anonymous_chunks(pool);
     pool->header->version = FORMAT_VERSION;
     memcpy(pool->header->run_id, run_id, FORMAT_RUN_ID_SIZE);
-    memcpy(pool->header->magic, FORMAT_BUFFER_MAGIC, FORMAT_MAGIC_SIZE);
     return true;
 }
 

@@ -106,12 +106,11 @@ static bool write_joined(struct joining *joining, struct session *session, struc
 /* The result appears at `path` whole or not at all. Sets errno on failure. */
 static bool join(struct session *session, const char *path, struct mark end)
 {
-    char draft[FAMILY_PATH_SIZE];
     struct joining *joining = os_map(sizeof *joining);
     if (!joining)
         return false;
-    bool joined = logfile_create(&joining->log, rotation_draft_name(&session->flusher.rotation, draft)) &&
-                  write_joined(joining, session, end) && rename(draft, path) == 0;
+    bool joined = logfile_create_draft(&joining->log, session->flusher.rotation.path) &&
+                  write_joined(joining, session, end) && rename(joining->log.file.path, path) == 0;
     int error = errno;
     held_unlink(&joining->log.file);
     logfile_close(&joining->log, false);

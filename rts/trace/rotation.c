@@ -10,12 +10,6 @@
 
 struct lock rotation_lock;
 
-const char *rotation_draft_name(const struct rotation *rotation, char out[FAMILY_PATH_SIZE])
-{
-    stpcpy(stpcpy(out, rotation->path), ".next");
-    return out;
-}
-
 static void remove_part(void *log, uint64_t number)
 {
     char path[FAMILY_PATH_SIZE];
@@ -79,8 +73,10 @@ bool rotation_is_due(const struct session *session, uint64_t drained_bytes)
 static bool exchange(const struct rotation *rotation, const char *draft, const char *archive)
 {
     /* Renaming over a file would make some file systems write the new one out at once. */
-    if (rotation->is_ring)
+    if (rotation->is_ring && rotation->number > FAMILY_RING_FILES)
         unlink(archive);
+    else if (rotation->is_ring)
+        logfile_remove_finished(archive);
     if (access(archive, F_OK) == 0) {
         errno = EEXIST;
         return false;
@@ -98,7 +94,6 @@ static bool switch_files(struct session *session, struct segment *next)
 {
     struct rotation *rotation = &session->flusher.rotation;
     struct sealer *sealer = session->flusher.sealer;
-    char draft[FAMILY_PATH_SIZE];
     char archive[FAMILY_PATH_SIZE];
     struct stat present;
     if (stat(rotation->path, &present) == 0 && present.st_ino != sealer->log.file.identity.st_ino) {
@@ -107,7 +102,7 @@ static bool switch_files(struct session *session, struct segment *next)
     }
     struct sealer_file previous;
     sealer_set_aside(sealer, &previous, next->start_ns);
-    bool made = logfile_create(&sealer->log, rotation_draft_name(rotation, draft)) &&
+    bool made = logfile_create_draft(&sealer->log, rotation->path) &&
                 opening_write_header(session, &sealer->log, next);
     if (made) {
         next->first_part = sealer->log.size;
@@ -115,7 +110,7 @@ static bool switch_files(struct session *session, struct segment *next)
         made = opening_restate_run(session, next->start_ns);
     }
     (rotation->is_ring ? family_ring_name : family_part_name)(archive, rotation->path, rotation->number);
-    if (made && exchange(rotation, draft, archive)) {
+    if (made && exchange(rotation, sealer->log.file.path, archive)) {
         memcpy(sealer->log.file.path, rotation->path, sizeof rotation->path);
         snprintf(previous.log.file.path, sizeof previous.log.file.path, "%.*s", PATH_MAX - 1, archive);
         sealer_move_on(sealer, &previous);

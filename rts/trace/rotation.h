@@ -54,7 +54,4 @@ static inline struct segment *rotation_segment(struct rotation *rotation, uint64
     return &rotation->segments[number % ROTATION_SEGMENTS];
 }
 
-/* Where a file is made before it gets its name. Returns `out`. */
-const char *rotation_draft_name(const struct rotation *rotation, char out[FAMILY_PATH_SIZE]);
-
 #endif
