@@ -1,10 +1,10 @@
 """Tracing leaves a program's errno, signals and files as they were, and outlasts its jumps."""
-import json
 import os
 import pathlib
 import select
 import signal
 import stat
+import subprocess
 
 import pytest
 
@@ -53,3 +53,16 @@ def test_other_files_beside_the_log_stay(build, suffix, flag, said):
     assert other.read_text() == "my notes, at some length" and files(f"{LOG}.*") == [other.name]
     summary = readback(build, *files("*.evlog"))
     assert held(summary).stop == 500_000 and not summary["problems"]
+
+
+@pytest.mark.tsan
+def test_dropping_never_waits_for_a_first_event_or_a_name(build):
+    with running(build.program("mishaps"), "newcomers", "+trace-drop", "+trace-out=/dev/stdout",
+                 stderr=subprocess.PIPE) as child:
+        # A program that waited would first say that it has given up on the pipe.
+        assert child.stderr.readline() == "through\n"
+        pathlib.Path(LOG).write_bytes(child.stdout.buffer.read())
+        assert child.wait() == STATUS
+    text = build.evtrace("show", LOG, status=3).stdout
+    assert text.count("newcomer") == 40 and "the last name" in text
+    assert problems(readback(build, LOG)) == {"lost"}

@@ -26,8 +26,6 @@ enum {
     BALLAST_SIZE = 8192
 };
 
-#define FULL_SLAB ((size_t)POOL_SLAB_CHUNKS * EVT_CHUNK_SIZE)
-
 /* On a disk that is nearly full, most of the space is left to the log and to the program. */
 static bool can_spare(int fd, uint64_t offset, uint64_t size)
 {
@@ -54,31 +52,33 @@ static void *map_file(struct pool *pool, uint64_t offset, size_t size)
     return start;
 }
 
-static void add_chunks(struct pool *pool, struct evt_chunk *chunks, uint32_t count)
+static void add_chunks(struct pool *pool, struct evt_chunk *chunks, uint32_t count, uint32_t state)
 {
-    for (uint32_t i = 0; i < count; i++)
-        pool->berths[pool->count + i].chunk = &chunks[i];
+    for (struct berth *berth = pool->berths + pool->count, *end = berth + count; berth < end; berth++) {
+        berth->chunk = chunks++;
+        berth->state = state;
+    }
     pool->count += count;
 }
 
-static bool add_file_chunks(struct pool *pool, uint32_t count)
+static bool add_file_chunks(struct pool *pool, uint32_t count, uint32_t state)
 {
     struct evt_chunk *chunks = map_file(pool, BUFFER_HEADER_SIZE + (uint64_t)pool->count * EVT_CHUNK_SIZE,
                                         (size_t)count * EVT_CHUNK_SIZE);
     if (chunks)
-        add_chunks(pool, chunks, count);
+        add_chunks(pool, chunks, count, state);
     return chunks != NULL;
 }
 
-static bool add_anonymous_chunks(struct pool *pool)
+static bool add_anonymous_chunks(struct pool *pool, uint32_t count, uint32_t state)
 {
-    struct evt_chunk *chunks = os_map(FULL_SLAB);
+    struct evt_chunk *chunks = os_map((size_t)count * EVT_CHUNK_SIZE);
     if (!chunks)
         return false;
     pool->in_file = false;
     if (pool->header)
         pool->header->partial = 1;
-    add_chunks(pool, chunks, POOL_SLAB_CHUNKS);
+    add_chunks(pool, chunks, count, state);
     return true;
 }
 
@@ -118,7 +118,7 @@ static bool open_file(struct pool *pool, const char *log_path)
     }
     pool->header = mark_as_ours(pool->file.fd) ? map_file(pool, 0, BUFFER_HEADER_SIZE) : NULL;
     for (uint32_t count = POOL_SLAB_CHUNKS; pool->header && count >= MIN_FILE_CHUNKS; count /= 2)
-        if (add_file_chunks(pool, count))
+        if (add_file_chunks(pool, count, FREE))
             return true;
     if (pool->header)
         munmap(pool->header, BUFFER_HEADER_SIZE);
@@ -140,7 +140,7 @@ bool pool_open(struct pool *pool, const char *log_path, const uint8_t run_id[FOR
     pool->max_closed = UINT32_MAX;
     pool->in_file = log_path && open_file(pool, log_path);
     if (!pool->in_file)
-        return add_anonymous_chunks(pool);
+        return add_anonymous_chunks(pool, POOL_SLAB_CHUNKS, FREE);
     pool->header->version = FORMAT_VERSION;
     memcpy(pool->header->run_id, run_id, FORMAT_RUN_ID_SIZE);
     return true;
@@ -158,10 +158,8 @@ void pool_set_clock(struct pool *pool, const struct calibration *calibration, ui
 }
 
 /* The lowest free chunk is the likeliest to be in the cache. */
-static struct berth *try_claim(struct pool *pool)
+static struct berth *claim_free(struct pool *pool)
 {
-    if (pool->closed >= pool->max_closed)
-        return NULL;
     for (uint32_t i = 0, count = pool->count; i < count; i++) {
         uint32_t expected = FREE;
         /* Pairs with the store in pool_recycle(): the flusher is done with these bytes. */
@@ -170,6 +168,25 @@ static struct berth *try_claim(struct pool *pool)
             return &pool->berths[i];
     }
     return NULL;
+}
+
+static struct berth *try_claim(struct pool *pool)
+{
+    return pool->closed < pool->max_closed ? claim_free(pool) : NULL;
+}
+
+struct berth *pool_claim_at_once(struct pool *pool)
+{
+    struct berth *berth = claim_free(pool);
+    if (berth)
+        return berth;
+    lock_take(&pool->growth);
+    berth = &pool->berths[pool->count];
+    bool grown =
+        !pool->retired && pool->count < POOL_MAX_CHUNKS &&
+        ((pool->in_file && add_file_chunks(pool, 1, CLAIMED)) || add_anonymous_chunks(pool, 1, CLAIMED));
+    lock_give(&pool->growth);
+    return grown ? berth : NULL;
 }
 
 struct berth *pool_claim(struct pool *pool, bool wait, uint64_t *waited_ns)
@@ -243,19 +260,28 @@ void pool_recycle(struct pool *pool, struct berth *berth)
     pool->closed--;
 }
 
-void pool_grow_if_short(struct pool *pool)
+/* Each stream keeps a chunk open, so in a pool that is `starving` of any more its writer would wait for ever.
+ */
+static void add_slab(struct pool *pool, bool starving)
 {
-    /* Each stream keeps a chunk open, so without one beyond them its writer would wait for ever. */
-    uint32_t spare = pool->count - MIN_OF(pool->count, pool->streams);
-    bool starving = spare == 0;
-    bool is_short = spare < WAKE_AT || (spare < MAX_SPARE && pool->closed + WAKE_AT / 2 >= spare);
-    if (!is_short || pool->count + POOL_SLAB_CHUNKS > POOL_MAX_CHUNKS)
-        return;
-    bool grown = pool->in_file && add_file_chunks(pool, POOL_SLAB_CHUNKS);
-    if (!grown && (starving || !pool->header) && !add_anonymous_chunks(pool) && starving) {
+    bool grown = pool->in_file && add_file_chunks(pool, POOL_SLAB_CHUNKS, FREE);
+    if (!grown && (starving || !pool->header) && !add_anonymous_chunks(pool, POOL_SLAB_CHUNKS, FREE) &&
+        starving) {
         os_warn("out of memory for buffers; events are being lost");
         pool->retired = true;
     }
+}
+
+void pool_grow_if_short(struct pool *pool)
+{
+    uint32_t spare = pool->count - MIN_OF(pool->count, pool->streams);
+    bool is_short = spare < WAKE_AT || (spare < MAX_SPARE && pool->closed + WAKE_AT / 2 >= spare);
+    if (!is_short)
+        return;
+    lock_take(&pool->growth);
+    if (pool->count + POOL_SLAB_CHUNKS <= POOL_MAX_CHUNKS)
+        add_slab(pool, spare == 0);
+    lock_give(&pool->growth);
 }
 
 uint32_t pool_limit_backlog(struct pool *pool, uint64_t chunks)
@@ -274,7 +300,9 @@ void pool_visit_open(struct pool *pool, void (*visit)(void *context, struct evt_
 
 void pool_retire(struct pool *pool)
 {
+    lock_take(&pool->growth);
     pool->retired = true;
+    lock_give(&pool->growth);
     os_signal(&pool->freed);
     for (uint32_t first = 0, end = 1; first < pool->count; end++) {
         if (end < pool->count && pool->berths[end].chunk == pool->berths[end - 1].chunk + 1)
@@ -285,4 +313,10 @@ void pool_retire(struct pool *pool)
     if (pool->header)
         munmap(pool->header, BUFFER_HEADER_SIZE);
     pool->header = NULL;
+}
+
+void pool_retire_in_child(struct pool *pool)
+{
+    pool->growth.state = 0;
+    pool_retire(pool);
 }

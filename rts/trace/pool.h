@@ -1,8 +1,8 @@
 /* The chunks that writers fill and the flusher drains, in a shared mapping of LOG.buf.
  *
  * A chunk goes free -> claimed -> open -> closed -> free. Its writer takes every step but the last, which is
- * the flusher's. Only the flusher grows the pool. The memory is never unmapped, so a late writer cannot
- * crash.
+ * the flusher's. The flusher grows the pool, and so does a writer that may neither wait nor drop. The memory
+ * is never unmapped, so a late writer cannot crash.
  */
 #ifndef POOL_H
 #define POOL_H
@@ -33,6 +33,7 @@ struct berth {
 };
 
 struct pool {
+    struct lock growth; /* over adding chunks and retiring */
     struct held file;
     struct buffer_header *header;
     struct berth *berths;
@@ -45,7 +46,7 @@ struct pool {
     _Atomic uint32_t freed; /* signalled for writers */
     _Atomic uint64_t tickets;
     _Atomic bool retired;
-    bool in_file;
+    _Atomic bool in_file;
 };
 
 /* With a NULL `log_path`, or when no space can be reserved, the chunks are anonymous memory. */
@@ -54,6 +55,8 @@ void pool_set_clock(struct pool *pool, const struct calibration *calibration, ui
 
 /* Writers. NULL when there is no free chunk and `wait` is false, or the pool has been retired. */
 struct berth *pool_claim(struct pool *pool, bool wait, uint64_t *waited_ns);
+/* Takes a free chunk whatever the backlog, or else adds one. NULL when the pool cannot grow. */
+struct berth *pool_claim_at_once(struct pool *pool);
 /* Opens `next`, whose chunk has its header, in place of `previous`, which may be NULL. */
 void pool_switch(struct pool *pool, struct berth *previous, struct berth *next);
 
@@ -68,5 +71,7 @@ void pool_visit_open(struct pool *pool, void (*visit)(void *context, struct evt_
 /* Parts the chunks from the file, which stays for the caller to remove or close, and releases waiting
  * writers. */
 void pool_retire(struct pool *pool);
+/* The same in a forked child, where another thread may have been adding chunks. */
+void pool_retire_in_child(struct pool *pool);
 
 #endif

@@ -151,7 +151,7 @@ static void after_fork_in_child(void)
     int saved_errno = errno;
     struct session *session = session_running;
     if (session && !session->options.to_stderr) {
-        pool_retire(&session->pool);
+        pool_retire_in_child(&session->pool);
         held_close(&session->pool.file);
         logfile_close(&session->flusher.sealer->log, true);
         session_running = NULL;

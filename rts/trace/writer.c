@@ -17,10 +17,14 @@ static struct berth *claim_chunk(struct session *session, const struct cap *cap,
 {
     const struct evt_chunk *before = writer->berth ? writer->berth->chunk : NULL;
     uint32_t stream = before ? before->stream : session->pool.streams++;
+    if (stream >= SEALER_FIRST_OWN_STREAM)
+        return NULL;
+    bool waits = !session->options.drop || cap->role == ROLE_RESTATED;
     /* A stream needs a chunk to count its losses in, and later events need every definition. */
-    bool may_drop = session->options.drop && before && cap->role == ROLE_EVENTS && !is_vital;
-    struct berth *next =
-        stream < SEALER_FIRST_OWN_STREAM ? pool_claim(&session->pool, !may_drop, waited_ns) : NULL;
+    bool may_drop = before && cap->role == ROLE_EVENTS && !is_vital;
+    struct berth *next = waits || may_drop ? NULL : pool_claim_at_once(&session->pool);
+    if (!next)
+        next = pool_claim(&session->pool, waits || !may_drop, waited_ns);
     if (!next)
         return NULL;
     struct evt_chunk *chunk = next->chunk;

@@ -94,14 +94,46 @@ static void share_dump_signal(void)
     sigaltstack(&earlier, NULL);
 }
 
+static void *mark_once(void *unused)
+{
+    evt_marker(evt_cap_open(), "newcomer");
+    return unused;
+}
+
+static void fill_the_buffers(void)
+{
+    static char noise[4000];
+    for (size_t i = 0; i < 10000; i++) {
+        for (size_t at = 0; at < sizeof noise; at += 4)
+            noise[at] = (char)random();
+        evt_message(evt_cap_self(), noise, sizeof noise);
+    }
+}
+
+static void come_late(void)
+{
+    fill_the_buffers();
+    for (int i = 0; i < 40; i++) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, mark_once, NULL);
+        pthread_join(thread, NULL);
+    }
+    for (uint32_t line = 1; line <= 20000; line++)
+        evt_intern("a name that is new", NULL, NULL, line);
+    evt_counter(evt_cap_open(), evt_name("the last name"), 1);
+    fputs("through\n", stderr);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scene {
         const char *name;
         void (*play)(void);
-    } scenes[] = {
-        { "errno", contend }, { "labels", reuse_ids }, { "dump-signal", share_dump_signal }, { NULL, NULL }
-    };
+    } scenes[] = { { "errno", contend },
+                   { "labels", reuse_ids },
+                   { "dump-signal", share_dump_signal },
+                   { "newcomers", come_late },
+                   { NULL, NULL } };
     own = sequence_of(0);
     if (evt_start(&argc, argv) != 0 || argc < 2)
         return 2;
