@@ -271,3 +271,31 @@ def test_guiles_collections_equal_its_own_count(build):
     metrics = build.metrics("run.evlog")
     assert metrics["gc.collections"] == int(done.stdout) > 5
     assert metrics["gc.allocated_bytes"] > 2 * 2000 * 2000 * 8
+
+
+def test_calls_after_jumps_out_of_a_signal_handler_are_counted(build):
+    program = compile_text("jumps.c", """
+        #include <setjmp.h>
+        #include <signal.h>
+        #include <sys/time.h>
+        static sigjmp_buf target;
+        static volatile int jumps;
+        __attribute__((no_instrument_function)) static void jump(int number) { siglongjmp(target, number); }
+        void busy(void) {}
+        void after(void) {}
+        int main(void)
+        {
+            busy();
+            signal(SIGALRM, jump);
+            sigsetjmp(target, 1);
+            if (jumps++ < 100)
+                for (setitimer(ITIMER_REAL, &(struct itimerval){ .it_value.tv_usec = 300 }, 0);;)
+                    busy();
+            for (int i = 0; i < 1000; i++)
+                after();
+        }
+        """, "-finstrument-functions")
+    build.evtrace("record", "-o", "run.evlog", program)
+    methods = build.json("profile", "run.evlog", status=3)["methods"]
+    assert {method["name"]: method["calls"] for method in methods}["after"] == 1000
+    assert 0 < build.metrics("run.evlog", status=3)["events.lost"] <= 100

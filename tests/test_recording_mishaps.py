@@ -66,3 +66,11 @@ def test_dropping_never_waits_for_a_first_event_or_a_name(build):
     text = build.evtrace("show", LOG, status=3).stdout
     assert text.count("newcomer") == 40 and "the last name" in text
     assert problems(readback(build, LOG)) == {"lost"}
+
+
+@pytest.mark.parametrize("how", ["carry-on", "recover"])
+def test_events_after_jumps_out_of_a_handler_are_kept(build, how):
+    abandoned = int(mishap(build, "jumps", how, OUT).stdout)
+    summary = readback(build, LOG)
+    assert held(summary) == range(100_000) and summary["steps_back"] == 0
+    assert summary["lost"] == abandoned and problems(summary) <= {"lost"}

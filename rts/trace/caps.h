@@ -15,8 +15,8 @@ struct writer {
 };
 
 enum {
-    /* An event raised inside another, by a signal handler, goes to the capability's next writer. */
-    CAP_WRITERS = 4
+    /* An event raised inside another, by a signal handler, goes to the capability's second writer. */
+    CAP_WRITERS = 2
 };
 
 struct cap {

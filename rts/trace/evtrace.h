@@ -100,6 +100,10 @@ EVT_FUNCTION(void, evt_cap_close, (evt_cap * cap), )
 /* For events of the whole process. Any thread may use it at any time, at the cost of a lock. */
 EVT_FUNCTION(evt_cap *, evt_cap_global, (void), NULL)
 EVT_FUNCTION(uint32_t, evt_cap_number, (const evt_cap *cap), 0)
+/* True inside a signal handler that has interrupted an event on `cap`, and after a jump out of one. */
+EVT_FUNCTION(bool, evt_cap_is_interrupted, (const evt_cap *cap), false)
+/* Once such a jump has left every handler: counts that event as lost, and lets later ones be inline again. */
+EVT_FUNCTION(void, evt_cap_recover, (evt_cap * cap), )
 
 /* Interning is not for signal handlers. Equal arguments give equal symbols; `owner` and `file` may be NULL.
  */

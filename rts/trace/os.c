@@ -47,7 +47,7 @@ void os_publish(_Atomic uint32_t *word, uint32_t value)
     syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX);
 }
 
-static sigset_t block_signals(void)
+sigset_t os_block_signals(void)
 {
     sigset_t all;
     sigset_t before;
@@ -56,9 +56,14 @@ static sigset_t block_signals(void)
     return before;
 }
 
+void os_restore_signals(const sigset_t *before)
+{
+    pthread_sigmask(SIG_SETMASK, before, NULL);
+}
+
 void lock_take(struct lock *lock)
 {
-    sigset_t signals = block_signals();
+    sigset_t signals = os_block_signals();
     uint32_t expected = LOCK_FREE;
     if (!atomic_compare_exchange_strong(&lock->state, &expected, LOCK_HELD))
         while (atomic_exchange(&lock->state, LOCK_CONTENDED) != LOCK_FREE)
@@ -74,7 +79,7 @@ void lock_give(struct lock *lock)
     if (atomic_exchange(&lock->state, LOCK_FREE) == LOCK_CONTENDED)
         syscall(SYS_futex, &lock->state, FUTEX_WAKE_PRIVATE, 1);
     pthread_setcancelstate(cancel_state, NULL);
-    pthread_sigmask(SIG_SETMASK, &signals, NULL);
+    os_restore_signals(&signals);
 }
 
 void *os_map(size_t size)
@@ -103,10 +108,10 @@ void os_blank(void *start, size_t size)
 
 bool os_spawn(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
 {
-    sigset_t signals = block_signals();
+    sigset_t signals = os_block_signals();
     errno = pthread_create(thread, NULL, run, argument);
     bool started = errno == 0;
-    pthread_sigmask(SIG_SETMASK, &signals, NULL);
+    os_restore_signals(&signals);
     if (started)
         pthread_setname_np(*thread, name);
     return started;
@@ -168,7 +173,7 @@ void os_warn(const char *format, ...)
     va_end(arguments);
     size = strlen(line);
     line[size++] = '\n';
-    sigset_t signals = block_signals();
+    sigset_t signals = os_block_signals();
     os_write_stderr(line, size);
-    pthread_sigmask(SIG_SETMASK, &signals, NULL);
+    os_restore_signals(&signals);
 }

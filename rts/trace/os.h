@@ -21,6 +21,10 @@ void os_signal(_Atomic uint32_t *word);
 /* Sets `*word` and wakes all who wait on it. */
 void os_publish(_Atomic uint32_t *word, uint32_t value);
 
+/* Blocks all of the calling thread's signals, and returns those that were blocked before. */
+sigset_t os_block_signals(void);
+void os_restore_signals(const sigset_t *before);
+
 /* Held with all signals blocked and cancellation off, so a handler never waits for its own thread. Starts
  * zeroed. */
 struct lock {

@@ -175,6 +175,14 @@ static struct berth *try_claim(struct pool *pool)
     return pool->closed < pool->max_closed ? claim_free(pool) : NULL;
 }
 
+bool pool_has_room(const struct pool *pool)
+{
+    for (uint32_t i = 0, count = pool->closed < pool->max_closed ? pool->count : 0; i < count; i++)
+        if (atomic_load_explicit(&pool->berths[i].state, memory_order_relaxed) == FREE)
+            return true;
+    return false;
+}
+
 struct berth *pool_claim_at_once(struct pool *pool)
 {
     struct berth *berth = claim_free(pool);
@@ -189,16 +197,18 @@ struct berth *pool_claim_at_once(struct pool *pool)
     return grown ? berth : NULL;
 }
 
-struct berth *pool_claim(struct pool *pool, bool wait, uint64_t *waited_ns)
+struct berth *pool_claim(struct pool *pool, const sigset_t *while_waiting, uint64_t *waited_ns)
 {
     struct berth *berth = try_claim(pool);
-    if (berth || !wait)
+    if (berth || !while_waiting)
         return berth;
     uint64_t start_ns = os_clock_ns(CLOCK_MONOTONIC);
     pool->waiting++;
     for (uint32_t seen = pool->freed; !pool->retired && !(berth = try_claim(pool)); seen = pool->freed) {
         os_signal(&pool->work);
+        os_restore_signals(while_waiting);
         os_wait(&pool->freed, seen, 100 * NS_PER_MS);
+        os_block_signals();
     }
     pool->waiting--;
     *waited_ns = os_clock_ns(CLOCK_MONOTONIC) - start_ns;

@@ -53,8 +53,11 @@ struct pool {
 bool pool_open(struct pool *pool, const char *log_path, const uint8_t run_id[FORMAT_RUN_ID_SIZE]);
 void pool_set_clock(struct pool *pool, const struct calibration *calibration, uint64_t alive_ns);
 
-/* Writers. NULL when there is no free chunk and `wait` is false, or the pool has been retired. */
-struct berth *pool_claim(struct pool *pool, bool wait, uint64_t *waited_ns);
+/* Writers. NULL when there is no free chunk and the call may not wait, or the pool has been retired.
+ * They have signals blocked, but wait with the mask `while_waiting`, or not at all if that is NULL. */
+struct berth *pool_claim(struct pool *pool, const sigset_t *while_waiting, uint64_t *waited_ns);
+/* Only looks, so that dropping an event takes no system call. */
+bool pool_has_room(const struct pool *pool);
 /* Takes a free chunk whatever the backlog, or else adds one. NULL when the pool cannot grow. */
 struct berth *pool_claim_at_once(struct pool *pool);
 /* Opens `next`, whose chunk has its header, in place of `previous`, which may be NULL. */

@@ -6,25 +6,38 @@
 
 #include <errno.h>
 
+static bool is_busy(const evt_cap *head)
+{
+    return __atomic_load_n(&head->key, __ATOMIC_RELAXED) == EVT_KEY_BUSY;
+}
+
 static void count_dropped(struct evt_chunk *chunk)
 {
     __atomic_fetch_add(&chunk->dropped, 1, __ATOMIC_RELAXED);
 }
 
+/* A stream needs a chunk to count its losses in, and later events need every definition. */
+static bool may_drop(const struct session *session, const struct cap *cap, const struct writer *writer,
+                     const struct emission *emission)
+{
+    return session->options.drop && writer->berth && cap->role == ROLE_EVENTS &&
+           emission->tag != EVT_KIND_trace_dump;
+}
+
 /* NULL when there is none to be had. */
 static struct berth *claim_chunk(struct session *session, const struct cap *cap, const struct writer *writer,
-                                 bool is_vital, uint64_t *waited_ns)
+                                 const struct emission *emission, const sigset_t *signals,
+                                 uint64_t *waited_ns)
 {
     const struct evt_chunk *before = writer->berth ? writer->berth->chunk : NULL;
     uint32_t stream = before ? before->stream : session->pool.streams++;
     if (stream >= SEALER_FIRST_OWN_STREAM)
         return NULL;
     bool waits = !session->options.drop || cap->role == ROLE_RESTATED;
-    /* A stream needs a chunk to count its losses in, and later events need every definition. */
-    bool may_drop = before && cap->role == ROLE_EVENTS && !is_vital;
-    struct berth *next = waits || may_drop ? NULL : pool_claim_at_once(&session->pool);
+    bool drops = may_drop(session, cap, writer, emission);
+    struct berth *next = waits || drops ? NULL : pool_claim_at_once(&session->pool);
     if (!next)
-        next = pool_claim(&session->pool, waits || !may_drop, waited_ns);
+        next = pool_claim(&session->pool, drops ? NULL : signals, waited_ns);
     if (!next)
         return NULL;
     struct evt_chunk *chunk = next->chunk;
@@ -42,11 +55,11 @@ static struct berth *claim_chunk(struct session *session, const struct cap *cap,
 
 /* Writes the event at the start of a new chunk, at `*tick` or after any wait. False when it is dropped. */
 static bool append_to_next_chunk(struct session *session, const struct cap *cap, struct writer *writer,
-                                 uint64_t *tick, const struct emission *emission)
+                                 uint64_t *tick, const struct emission *emission, const sigset_t *signals)
 {
     uint64_t waited_ns = 0;
     struct berth *previous = writer->berth;
-    struct berth *next = claim_chunk(session, cap, writer, emission->tag == EVT_KIND_trace_dump, &waited_ns);
+    struct berth *next = claim_chunk(session, cap, writer, emission, signals, &waited_ns);
     if (!next)
         return false;
     /* Marks stay behind a busy writer only once the flusher can see it. */
@@ -68,14 +81,28 @@ static bool append_to_next_chunk(struct session *session, const struct cap *cap,
     return true;
 }
 
+/* The same with signals blocked, since a jump out of a handler would leave the pool's accounts half done. */
+static bool move_on(struct session *session, const struct cap *cap, struct writer *writer, uint64_t *tick,
+                    const struct emission *emission)
+{
+    int saved_errno = errno;
+    sigset_t signals = os_block_signals();
+    bool appended = append_to_next_chunk(session, cap, writer, tick, emission, &signals);
+    os_restore_signals(&signals);
+    errno = saved_errno;
+    return appended;
+}
+
 static void append(struct session *session, const struct cap *cap, struct writer *writer, bool read_clock,
                    const struct emission *emission)
 {
     if (writer->generation != session->generation) {
-        writer->generation = session->generation;
         writer->berth = NULL;
         __atomic_store_n(&writer->head.last_tick, 0, __ATOMIC_RELAXED);
         __atomic_store_n(&writer->head.span_limit, session->flusher.dumps.span_limit_ticks, __ATOMIC_RELAXED);
+        /* Last, so that a jump out of a signal handler leaves all of this to be done again. */
+        atomic_signal_fence(memory_order_seq_cst);
+        writer->generation = session->generation;
     }
     uint64_t tick = writer->head.last_tick;
     if (cap->role != ROLE_EVENTS && session->clock.kind == CLOCK_KIND_CALLER) {
@@ -88,11 +115,10 @@ static void append(struct session *session, const struct cap *cap, struct writer
     }
     if (!writer->berth || writer->dropping || tick - writer->head.last_tick > BLOCK_MAX_DELTA ||
         !chunk_has_room(writer->head.chunk, 2, emission_bound(emission))) {
-        int saved_errno = errno;
-        writer->dropping = !append_to_next_chunk(session, cap, writer, &tick, emission);
+        writer->dropping = (may_drop(session, cap, writer, emission) && !pool_has_room(&session->pool)) ||
+                           !move_on(session, cap, writer, &tick, emission);
         if (writer->dropping && writer->berth)
             count_dropped(writer->head.chunk);
-        errno = saved_errno;
     } else {
         chunk_append(writer->head.chunk, tick - writer->head.last_tick, emission);
     }
@@ -100,21 +126,48 @@ static void append(struct session *session, const struct cap *cap, struct writer
     __atomic_store_n(&writer->head.last_tick, tick, __ATOMIC_RELAXED);
 }
 
+static void record_with(struct writer *writer, struct session *session, const struct cap *cap,
+                        bool read_clock, const struct emission *emission)
+{
+    evt_set_key(&writer->head, EVT_KEY_BUSY);
+    append(session, cap, writer, read_clock, emission);
+    bool stays_inline = session->clock.kind == CLOCK_KIND_CYCLES && !cap->is_shared && !writer->dropping;
+    evt_set_key(&writer->head, stays_inline ? gates_key(session->generation) : 0);
+}
+
 void writer_record(struct session *session, struct cap *cap, bool read_clock, const struct emission *emission)
 {
     struct writer *writer = cap->writers;
-    while (__atomic_load_n(&writer->head.key, __ATOMIC_RELAXED) == EVT_KEY_BUSY) {
-        if (writer == &cap->writers[CAP_WRITERS - 1]) {
-            if (writer->berth && writer->generation == session->generation)
-                count_dropped(writer->head.chunk);
-            return;
-        }
-        writer++;
+    if (!is_busy(&writer->head)) {
+        record_with(writer, session, cap, read_clock, emission);
+        return;
     }
-    evt_set_key(&writer->head, EVT_KEY_BUSY);
-    append(session, cap, writer, read_clock || writer != cap->writers, emission);
-    bool stays_inline = session->clock.kind == CLOCK_KIND_CYCLES && !cap->is_shared && !writer->dropping;
-    evt_set_key(&writer->head, stays_inline ? gates_key(session->generation) : 0);
+    /* No handler can interrupt this one, so it is there even if a jump has left the first busy for good. */
+    sigset_t signals = os_block_signals();
+    if (!is_busy(&(++writer)->head))
+        record_with(writer, session, cap, true, emission);
+    else if (writer->berth && writer->generation == session->generation)
+        count_dropped(writer->head.chunk); /* raised by the caller's clock */
+    os_restore_signals(&signals);
+}
+
+bool evt_cap_is_interrupted(const evt_cap *cap)
+{
+    return !((const struct cap *)cap)->is_shared && is_busy(cap);
+}
+
+void evt_cap_recover(evt_cap *cap)
+{
+    if (!evt_cap_is_interrupted(cap))
+        return;
+    const struct session *session = session_current();
+    struct writer *writer = cap_of(cap)->writers;
+    if (session && writer->berth && writer->generation == session->generation)
+        count_dropped(cap->chunk);
+    /* `last_tick` may be that of the unwritten event, so the next one begins a chunk, with a time of its own.
+     */
+    writer->dropping = true;
+    evt_set_key(cap, 0);
 }
 
 void writer_send(struct session *session, struct cap *cap, bool read_clock, const struct emission *emission)

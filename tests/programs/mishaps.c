@@ -124,16 +124,46 @@ static void come_late(void)
     fputs("through\n", stderr);
 }
 
+static sigjmp_buf target;
+
+static void jump(int number)
+{
+    siglongjmp(target, number);
+}
+
+static void jump_out_of_events(void)
+{
+    static volatile int jumps;
+    static volatile int interruptions;
+    evt_cap *cap = evt_cap_self();
+    bool recovers = strcmp(argument, "recover") == 0;
+    signal(SIGALRM, jump);
+    if (sigsetjmp(target, 1)) {
+        jumps++;
+        interruptions += evt_cap_is_interrupted(cap);
+        if (recovers)
+            evt_cap_recover(cap);
+        must(!recovers || !evt_cap_is_interrupted(cap), "the capability has recovered");
+    }
+    if (jumps < 200 || interruptions == 0) {
+        evt_marker(cap, "again");
+        setitimer(ITIMER_REAL, &(struct itimerval){ .it_value.tv_usec = 200 }, NULL);
+        for (;;)
+            EVT(cap, spark_create);
+    }
+    emit(100000);
+    printf("%d\n", recovers ? interruptions : 0);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scene {
         const char *name;
         void (*play)(void);
-    } scenes[] = { { "errno", contend },
-                   { "labels", reuse_ids },
-                   { "dump-signal", share_dump_signal },
-                   { "newcomers", come_late },
-                   { NULL, NULL } };
+    } scenes[] = {
+        { "errno", contend },       { "labels", reuse_ids },         { "dump-signal", share_dump_signal },
+        { "newcomers", come_late }, { "jumps", jump_out_of_events }, { NULL, NULL }
+    };
     own = sequence_of(0);
     if (evt_start(&argc, argv) != 0 || argc < 2)
         return 2;

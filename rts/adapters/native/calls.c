@@ -48,9 +48,30 @@ static _Unwind_Reason_Code find_caller(struct _Unwind_Context *context, void *da
     return _URC_NORMAL_STOP;
 }
 
+static _Unwind_Reason_Code find_signal_frame(struct _Unwind_Context *context, void *is_found)
+{
+    _Unwind_GetIPInfo(context, is_found);
+    return *(int *)is_found ? _URC_NORMAL_STOP : _URC_NO_REASON;
+}
+
+/* A jump that stayed inside its signal handler has not abandoned the event that the signal interrupted. */
+static void recover_from_jump(const struct thread *thread)
+{
+    int is_in_handler = 0;
+    if (!evt_cap_is_interrupted(thread->cap))
+        return;
+    _Unwind_Backtrace(find_signal_frame, &is_in_handler);
+    if (is_in_handler)
+        return;
+    evt_cap_recover(thread->cap);
+    /* After a loss, readers no longer know who runs. */
+    EVT(thread->cap, thread_run, .thread = thread->id);
+}
+
 /* After a longjmp(), the frames below the new call's caller are the ones that it left. */
 static void close_jumped_frames(struct thread *thread, uintptr_t stack_pointer)
 {
+    recover_from_jump(thread);
     _Unwind_Backtrace(find_caller, &stack_pointer);
     uint32_t depth = DEPTH(thread);
     while (depth > 0 && thread->frames[depth - 1].stack_pointer < stack_pointer)
@@ -108,6 +129,8 @@ static __attribute__((noinline)) void leave_slowly(struct thread *thread, uintpt
         thread->unrecorded_depth--;
         return;
     }
+    if (thread->has_jumped)
+        recover_from_jump(thread);
     uint32_t depth = DEPTH(thread);
     while (thread->has_jumped && depth > 0 && thread->frames[depth - 1].stack_pointer < stack_pointer)
         depth--;
