@@ -1,14 +1,12 @@
 """Tracing leaves a program's errno, signals and files as they were, and outlasts its jumps."""
 import os
 import pathlib
-import select
-import signal
 import stat
 import subprocess
 
 import pytest
 
-from recording import (LOG, OUT, STATUS, files, held, play, problems, readback, running, wait_until)
+from recording import LOG, OUT, STATUS, files, held, play, problems, readback, running
 from support import run
 
 
@@ -74,3 +72,16 @@ def test_events_after_jumps_out_of_a_handler_are_kept(build, how):
     summary = readback(build, LOG)
     assert held(summary) == range(100_000) and summary["steps_back"] == 0
     assert summary["lost"] == abandoned and problems(summary) <= {"lost"}
+
+
+def test_a_start_that_waits_for_a_reader_can_be_interrupted(build):
+    os.mkfifo("fifo")
+    assert not mishap(build, "interrupted", "start").stderr
+
+
+def test_a_stop_that_waits_for_a_full_pipe_can_be_interrupted(build):
+    unread, written = os.pipe()
+    done = mishap(build, "interrupted", "stop", "+trace-drop", "+trace-out=/dev/stdout", stdout=written)
+    os.close(unread)
+    os.close(written)
+    assert not done.stderr

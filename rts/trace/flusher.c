@@ -249,11 +249,16 @@ void flusher_flush(struct session *session)
     flusher_await(session, &session->flusher.flushes_done, ticket);
 }
 
+void flusher_ask_to_stop(struct session *session)
+{
+    session->flusher.stopping = true;
+    os_signal(&session->pool.work);
+}
+
 void flusher_stop(struct session *session)
 {
     struct flusher *flusher = &session->flusher;
-    flusher->stopping = true;
-    os_signal(&session->pool.work);
+    flusher_ask_to_stop(session);
     pthread_join(flusher->thread, NULL);
     munmap(flusher->listed, LISTED_SIZE);
     sealer_destroy(flusher->sealer);

@@ -37,7 +37,9 @@ bool flusher_start(struct session *session, bool replaces);
 /* Waits until the flusher has advanced `done` to `ticket`. False when the log ended first. */
 bool flusher_await(struct session *session, _Atomic uint32_t *done, uint32_t ticket);
 void flusher_flush(struct session *session);
-/* Drains what is left, ends the log and removes its buffers. */
+/* The flusher then drains what is left, ends the log, and retires and removes its buffers. */
+void flusher_ask_to_stop(struct session *session);
+/* The same, and waits for it. */
 void flusher_stop(struct session *session);
 
 #endif

@@ -116,12 +116,32 @@ static bool open_replacing(struct logfile *log, const char *path)
     return true;
 }
 
-/* A FIFO cannot be opened until its reader has it open. */
-static bool open_pipe(struct logfile *log, const char *path)
+static void report_unopened(const char *path)
 {
-    for (int waited_ms = 0; !held_open(&log->file, path, O_WRONLY); waited_ms += FIFO_RETRY_MS) {
-        if (errno != ENXIO || waited_ms >= PIPE_PATIENCE_MS)
+    os_warn("cannot write %s: %s; tracing is off", path,
+            errno == ENXIO ? "nothing reads from it" : strerror(errno));
+}
+
+/* A FIFO cannot be opened until its reader has it open. Any other failure is left to logfile_open(). */
+static bool is_worth_waiting_for(struct held *pipe, const char *path)
+{
+    if (!pipe->is_open && !held_open(pipe, path, O_WRONLY))
+        return errno == ENXIO;
+    return poll(&(struct pollfd){ pipe->fd, POLLOUT, 0 }, 1, 0) == 0;
+}
+
+bool logfile_await_pipe(struct held *pipe, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISFIFO(status.st_mode))
+        return true;
+    uint64_t until_ns = os_clock_ns(CLOCK_MONOTONIC) + PIPE_PATIENCE_MS * NS_PER_MS;
+    while (is_worth_waiting_for(pipe, path)) {
+        if (os_clock_ns(CLOCK_MONOTONIC) >= until_ns) {
+            errno = ENXIO;
+            report_unopened(path);
             return false;
+        }
         poll(NULL, 0, FIFO_RETRY_MS);
     }
     return true;
@@ -152,12 +172,11 @@ bool logfile_open(struct logfile *log, const char *path, enum logfile_naming nam
     struct stat status;
     *log = (struct logfile){ .is_regular = naming != LOGFILE_REPLACE || stat(path, &status) != 0 ||
                                            S_ISREG(status.st_mode) };
-    bool opened = !log->is_regular            ? open_pipe(log, path)
+    bool opened = !log->is_regular            ? held_open(&log->file, path, O_WRONLY)
                   : naming == LOGFILE_REPLACE ? open_replacing(log, path)
                                               : open_fresh(log, path, naming == LOGFILE_DERIVED);
     if (!opened) {
-        os_warn("cannot write %s: %s; tracing is off", path,
-                errno == ENXIO ? "nothing reads from it" : strerror(errno));
+        report_unopened(path);
         held_close(&log->file);
         return false;
     }

@@ -1,7 +1,7 @@
 /* The log on disk, or a pipe. Parts reach it whole or not at all.
  *
  * A log is locked while it is written, which is how readers and later runs know that it is live. Opened by
- * the starting thread, then the flusher's alone. Callers have all signals blocked.
+ * the starting thread, then the flusher's alone. Callers have all signals blocked, except where noted.
  */
 #ifndef LOGFILE_H
 #define LOGFILE_H
@@ -26,6 +26,10 @@ struct logfile {
     void *pin;
     uint64_t size;
 };
+
+/* With signals as they are: if `path` is a pipe, waits until it has a reader and room, or reports that it has
+ * not. The caller closes `pipe` once the log is open, since the reader would otherwise see an end. */
+bool logfile_await_pipe(struct held *pipe, const char *path);
 
 /* `path` is absolute. Reports a failure. */
 bool logfile_open(struct logfile *log, const char *path, enum logfile_naming naming);

@@ -330,3 +330,9 @@ void pool_retire_in_child(struct pool *pool)
     pool->growth.state = 0;
     pool_retire(pool);
 }
+
+void pool_await_retirement(struct pool *pool)
+{
+    for (uint32_t seen = pool->freed; !pool->retired; seen = pool->freed)
+        os_wait(&pool->freed, seen, 100 * NS_PER_MS);
+}

@@ -76,5 +76,6 @@ void pool_visit_open(struct pool *pool, void (*visit)(void *context, struct evt_
 void pool_retire(struct pool *pool);
 /* The same in a forked child, where another thread may have been adding chunks. */
 void pool_retire_in_child(struct pool *pool);
+void pool_await_retirement(struct pool *pool);
 
 #endif

@@ -63,6 +63,7 @@ static bool open_log(struct session *session, bool is_descendant)
         return false;
     }
     memcpy(session->path, sealer->log.file.path, sizeof session->path);
+    session->is_piped = !sealer->log.is_regular;
     recorder_list(session->path);
     make_run_id(session->run_id);
     errno = 0;
@@ -180,6 +181,33 @@ __attribute__((constructor(101))) static void watch_process(void)
     pthread_atfork(before_fork, after_fork, after_fork_in_child);
 }
 
+static __attribute__((noinline)) bool await_pipe(struct held *pipe, const char *out, bool is_descendant)
+{
+    char path[PATH_MAX];
+    return invocation_log_path(out, is_descendant, path) != LOGFILE_REPLACE || logfile_await_pipe(pipe, path);
+}
+
+/* The lifecycle lock blocks signals, so a pipe is awaited without it. */
+static void begin_when_ready(const struct options *options, bool is_descendant)
+{
+    int cancel_state = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    /* On the heap, since the caller's stack may be small. */
+    struct held *pipe = calloc(1, sizeof *pipe);
+    bool is_ready = !pipe || options->to_stderr || await_pipe(pipe, options->out, is_descendant);
+    lock_take(&lifecycle);
+    if (is_ready && !session_running) {
+        labels_forget(EVT_KIND_thread_label);
+        labels_forget(EVT_KIND_object_label);
+        begin(options, flags_classes(options), is_descendant);
+    }
+    lock_give(&lifecycle);
+    if (pipe)
+        held_close(pipe);
+    free(pipe);
+    pthread_setcancelstate(cancel_state, NULL);
+}
+
 static int start(struct options *options, bool parsed, int argc, char **argv)
 {
     if (!parsed || !flags_check(options)) {
@@ -194,13 +222,11 @@ static int start(struct options *options, bool parsed, int argc, char **argv)
     lock_take(&lifecycle);
     if (!session_running && (argv || options->on))
         invocation_keep_arguments(argc, argv);
-    if (options->on && !session_running) {
-        bool is_descendant = invocation_claim_out(options->out, argv != NULL);
-        labels_forget(EVT_KIND_thread_label);
-        labels_forget(EVT_KIND_object_label);
-        begin(options, flags_classes(options), is_descendant);
-    }
+    bool starts = options->on && !session_running;
+    bool is_descendant = starts && invocation_claim_out(options->out, argv != NULL);
     lock_give(&lifecycle);
+    if (starts)
+        begin_when_ready(options, is_descendant);
     errno = saved_errno;
     return 0;
 }
@@ -219,9 +245,25 @@ int evt_start_with(const char *flags)
     return start(&options, parsed, 0, NULL);
 }
 
+/* Ends a log that goes to a pipe, and waits for that without the lifecycle lock, which blocks signals. */
+static void drain_pipe(void)
+{
+    lock_take(&lifecycle);
+    struct session *session = session_running;
+    bool drains = owner_pid == getpid() && session && session->is_piped;
+    if (drains) {
+        restater_stop(&session->flusher.restater);
+        flusher_ask_to_stop(session);
+    }
+    lock_give(&lifecycle);
+    if (drains)
+        pool_await_retirement(&session->pool);
+}
+
 void evt_stop(void)
 {
     int saved_errno = errno;
+    drain_pipe();
     lock_take(&lifecycle);
     struct session *session = session_running;
     /* A child of vfork() or clone() that calls exit() has no flusher to stop. */

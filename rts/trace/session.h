@@ -15,6 +15,7 @@
 struct session {
     struct session *earlier;
     uint32_t generation;
+    bool is_piped;
     _Atomic uint32_t classes; /* as last chosen, also after the stop */
     uint8_t run_id[FORMAT_RUN_ID_SIZE];
     struct clock clock;

@@ -155,15 +155,39 @@ static void jump_out_of_events(void)
     printf("%d\n", recovers ? interruptions : 0);
 }
 
+static void leave(int number)
+{
+    (void)number;
+    _exit(STATUS);
+}
+
+/* The timer leaves the call time to begin its wait. The tracer would say so if it gave up first. */
+static void await_interruption(void)
+{
+    bool stops = strcmp(argument, "stop") == 0;
+    if (stops)
+        fill_the_buffers();
+    signal(SIGALRM, leave);
+    setitimer(ITIMER_REAL, &(struct itimerval){ .it_value.tv_usec = 200000 }, NULL);
+    if (stops)
+        evt_stop();
+    else
+        evt_start_with("+trace-out=fifo");
+    must(false, "the wait is interrupted");
+}
+
 int main(int argc, char **argv)
 {
     static const struct scene {
         const char *name;
         void (*play)(void);
-    } scenes[] = {
-        { "errno", contend },       { "labels", reuse_ids },         { "dump-signal", share_dump_signal },
-        { "newcomers", come_late }, { "jumps", jump_out_of_events }, { NULL, NULL }
-    };
+    } scenes[] = { { "errno", contend },
+                   { "labels", reuse_ids },
+                   { "dump-signal", share_dump_signal },
+                   { "newcomers", come_late },
+                   { "jumps", jump_out_of_events },
+                   { "interrupted", await_interruption },
+                   { NULL, NULL } };
     own = sequence_of(0);
     if (evt_start(&argc, argv) != 0 || argc < 2)
         return 2;
