@@ -162,6 +162,32 @@ def test_old_condition_variables_keep_their_own_functions(build):
     record(build, program)
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 has the older condition variables")
+def test_a_dlsym_that_prefers_old_versions_does_no_harm(build):
+    program = compile_text("oldest.c", """
+        #include <dlfcn.h>
+        #include <pthread.h>
+        static int calls;
+        /* As before glibc 2.36. */
+        void *dlsym(void *handle, const char *name)
+        {
+            void *libc = dlopen("libc.so.6", RTLD_LAZY);
+            void *(*real)(void *, const char *) = dlvsym(libc, "dlsym", "GLIBC_2.2.5");
+            void *oldest = dlvsym(libc, name, "GLIBC_2.2.5");
+            calls++;
+            return oldest ? oldest : real(libc, name);
+        }
+        int main(void)
+        {
+            pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
+            pthread_cond_signal(&condition);
+            pthread_cond_broadcast(&condition);
+            return !calls || *(void **)&condition; /* the old functions allocate the real one */
+        }
+        """, "-rdynamic")
+    record(build, program)
+
+
 def test_an_allocator_that_locks_and_small_stacks_do_no_harm(build):
     program = compile_text("alloc.c", """
         #include <limits.h>

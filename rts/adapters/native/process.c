@@ -24,9 +24,22 @@ bool process_owns_code(uintptr_t address)
     return address >= (uintptr_t)__ehdr_start && address < (uintptr_t)__etext;
 }
 
+/* Before glibc 2.36, dlsym() gives a symbol's oldest version. For these that has another layout (native.map).
+ */
+static void *in_present_layout(const char *name, void *found)
+{
+#ifdef __x86_64__
+    if (strncmp(name, "pthread_cond_", 13) == 0 && strcmp(name, "pthread_cond_clockwait") != 0 &&
+        found == dlvsym(RTLD_NEXT, name, "GLIBC_2.2.5"))
+        return dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2");
+#endif
+    (void)name;
+    return found;
+}
+
 void *process_find_real(struct real *real)
 {
-    void *address = dlsym(RTLD_NEXT, real->name);
+    void *address = in_present_layout(real->name, dlsym(RTLD_NEXT, real->name));
     real->address = address;
     return address;
 }
