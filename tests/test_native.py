@@ -325,3 +325,17 @@ def test_calls_after_jumps_out_of_a_signal_handler_are_counted(build):
     methods = build.json("profile", "run.evlog", status=3)["methods"]
     assert {method["name"]: method["calls"] for method in methods}["after"] == 1000
     assert 0 < build.metrics("run.evlog", status=3)["events.lost"] <= 100
+
+
+def test_fortified_polls_are_waits(build):
+    program = compile_text("polls.c", """
+        #include <poll.h>
+        int main(int count, char **words)
+        {
+            struct pollfd none[2] = { { -1 }, { -1 } };
+            return poll(none, count, 1) + ppoll(none, count, &(struct timespec){ 0, 1 }, 0);
+        }
+        """, "-O2", "-U_FORTIFY_SOURCE", "-D_FORTIFY_SOURCE=2")
+    assert b"__poll_chk" in program.read_bytes() and b"__ppoll_chk" in program.read_bytes()
+    record(build, program)
+    assert [wait[1] for wait in waits_of(build.events("run.evlog"), "main")] == ["io", "io"]

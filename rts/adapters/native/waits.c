@@ -68,6 +68,11 @@ JOIN(pthread_join, (pthread_t handle, void **result), (handle, result))
 JOIN(pthread_timedjoin_np, (pthread_t handle, void **result, const struct timespec *until),
      (handle, result, until))
 
+/* What _FORTIFY_SOURCE calls instead. Of the waits, only these two have such a twin. */
+EVT_PUBLIC int __poll_chk(struct pollfd *fds, nfds_t count, int timeout, size_t room);
+EVT_PUBLIC int __ppoll_chk(struct pollfd *fds, nfds_t count, const struct timespec *timeout,
+                           const sigset_t *mask, size_t room);
+
 /* `blocks` is false for a call that only looks. */
 #define WAIT(type, name, reason, blocks, parameters, arguments) \
     EVT_PUBLIC type name parameters \
@@ -94,6 +99,11 @@ WAIT(int, poll, EVT_STOP_IO, timeout != 0, (struct pollfd *fds, nfds_t count, in
 WAIT(int, ppoll, EVT_STOP_IO, true,
      (struct pollfd *fds, nfds_t count, const struct timespec *timeout, const sigset_t *mask),
      (fds, count, timeout, mask))
+WAIT(int, __poll_chk, EVT_STOP_IO, timeout != 0, (struct pollfd *fds, nfds_t count, int timeout, size_t room),
+     (fds, count, timeout, room))
+WAIT(int, __ppoll_chk, EVT_STOP_IO, true,
+     (struct pollfd *fds, nfds_t count, const struct timespec *timeout, const sigset_t *mask, size_t room),
+     (fds, count, timeout, mask, room))
 WAIT(int, select, EVT_STOP_IO, true,
      (int count, fd_set *in, fd_set *out, fd_set *odd, struct timeval *timeout), (count, in, out, odd, timeout))
 WAIT(int, pselect, EVT_STOP_IO, true,
