@@ -339,3 +339,55 @@ def test_fortified_polls_are_waits(build):
     assert b"__poll_chk" in program.read_bytes() and b"__ppoll_chk" in program.read_bytes()
     record(build, program)
     assert [wait[1] for wait in waits_of(build.events("run.evlog"), "main")] == ["io", "io"]
+
+
+def test_a_sleep_in_a_signal_handler_allocates_nothing(build):
+    program = compile_text("handler.c", """
+        #include <signal.h>
+        #include <stdlib.h>
+        #include <unistd.h>
+        void *__libc_calloc(size_t, size_t);
+        static volatile int is_handling;
+        void *calloc(size_t count, size_t size)
+        {
+            if (is_handling)
+                _exit(1);
+            return __libc_calloc(count, size);
+        }
+        static void nap(int number) { is_handling = 1; usleep(1); is_handling = 0; }
+        int main(int count, char **words)
+        {
+            signal(SIGUSR1, nap);
+            return count > 1 ? system(words[1]) : raise(SIGUSR1); /* as a launcher, it starts without a log */
+        }
+        """)
+    build.evtrace("record", program)
+
+
+@pytest.mark.parametrize("deed, logs", [("usleep(1)", 0), ("pthread_create(&thread, 0, rest, 0)", 1)])
+def test_a_fork_from_a_small_stack_does_no_harm(build, deed, logs):
+    program = compile_text("small.c", """
+        #include <limits.h>
+        #include <pthread.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        static pthread_t thread;
+        static int status = 1;
+        static void *rest(void *data) { return data; }
+        static void *work(void *data)
+        {
+            if (fork() == 0)
+                _exit(DEED);
+            wait(&status);
+            return data;
+        }
+        int main(void)
+        {
+            pthread_attr_t small;
+            pthread_attr_init(&small);
+            pthread_attr_setstacksize(&small, PTHREAD_STACK_MIN);
+            return pthread_create(&thread, &small, work, 0) || pthread_join(thread, 0) || status;
+        }
+        """, f"-DDEED={deed}")
+    record(build, program)
+    assert len(list(pathlib.Path().glob("run.evlog.*[0-9]"))) == logs

@@ -72,10 +72,9 @@ enum process_state {
 
 extern _Atomic enum process_state process_state;
 
-/* Starts the log if need be. False when this process is not being traced. */
+/* Starts the log if need be, which allocates, so no wait may call it: a signal handler is allowed to sleep.
+ * False when this process is not being traced. */
 bool process_wake(bool for_calls);
-/* A sleep alone is worth a log only in the program that was asked for, and in a traced one's forks. */
-void process_wake_for_sleep(void);
 void process_pass_over(void);
 bool process_owns_code(uintptr_t address);
 void *process_find_real(struct real *real);

@@ -6,7 +6,13 @@
 #include <link.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
+#include <ucontext.h>
 #include <unistd.h>
+
+enum {
+    START_STACK_SIZE = 1 << 20
+};
 
 extern const char __ehdr_start[] __attribute__((visibility("hidden")));
 extern const char __etext[] __attribute__((visibility("hidden")));
@@ -17,7 +23,6 @@ extern void __asan_init(void) __attribute__((weak));
 extern void __tsan_init(void) __attribute__((weak));
 
 _Atomic enum process_state process_state;
-static bool sleep_wakes;
 
 bool process_owns_code(uintptr_t address)
 {
@@ -72,7 +77,6 @@ static void reset_in_child(void)
 {
     threads_reset_in_child();
     places_reset_in_child();
-    sleep_wakes = process_state == PROCESS_AWAKE || sleep_wakes;
     if (process_state != PROCESS_PASSED_OVER)
         process_state = PROCESS_DORMANT;
 }
@@ -95,7 +99,6 @@ __attribute__((constructor)) static void examine(void)
     if (is_ours) {
         threads_prepare();
         pthread_atfork(NULL, NULL, reset_in_child);
-        sleep_wakes = is_addressed("EVTRACE_RECORD_PID");
     }
     process_state = is_ours ? PROCESS_DORMANT : PROCESS_PASSED_OVER;
     if (is_addressed("EVTRACE_RECORD_EAGER") || boehm_is_present())
@@ -105,18 +108,36 @@ __attribute__((constructor)) static void examine(void)
     errno = saved_errno;
 }
 
-static bool start_log(void)
+static void start_log(void)
 {
     /* In a forked child the tracer is still on, and opens the child's log when asked for it. */
     if (evt_classes() == 0)
         evt_start(NULL, NULL);
     evt_log_path();
     if (evt_classes() == 0)
-        return false;
+        return;
     places_start();
     evt_set_restater(threads_restate, NULL);
     EVT(evt_cap_global(), runtime_version, .version = evt_string("pthreads"));
-    return true;
+}
+
+/* Starting takes more stack than a thread need have, and a forked child runs on that of the thread that
+ * forked. */
+static bool start_log_on_own_stack(void)
+{
+    static ucontext_t caller;
+    static ucontext_t starter;
+    void *stack =
+        mmap(NULL, START_STACK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+    if (stack == MAP_FAILED)
+        return false;
+    getcontext(&starter);
+    starter.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = START_STACK_SIZE };
+    starter.uc_link = &caller;
+    makecontext(&starter, start_log, 0);
+    swapcontext(&caller, &starter);
+    munmap(stack, START_STACK_SIZE);
+    return evt_classes() != 0;
 }
 
 /* Building with -finstrument-functions is asking for calls, unless the flags choose classes. */
@@ -138,7 +159,7 @@ bool process_wake(bool for_calls)
         int saved_errno = errno;
         int cancel_state = 0;
         pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-        process_state = start_log() ? PROCESS_AWAKE : PROCESS_PASSED_OVER;
+        process_state = start_log_on_own_stack() ? PROCESS_AWAKE : PROCESS_PASSED_OVER;
         threads_self();
         pthread_setcancelstate(cancel_state, NULL);
         errno = saved_errno;
@@ -148,12 +169,6 @@ bool process_wake(bool for_calls)
     if (for_calls)
         turn_calls_on();
     return true;
-}
-
-void process_wake_for_sleep(void)
-{
-    if (sleep_wakes)
-        process_wake(false);
 }
 
 void process_pass_over(void)

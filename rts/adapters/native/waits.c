@@ -78,8 +78,6 @@ EVT_PUBLIC int __ppoll_chk(struct pollfd *fds, nfds_t count, const struct timesp
     EVT_PUBLIC type name parameters \
     { \
         bool counts = (blocks) && !process_owns_code(CALLER()); \
-        if (counts && (reason) == EVT_STOP_SLEEP) \
-            process_wake_for_sleep(); \
         ENDS_ON_LEAVING struct thread *thread = counts ? wait_candidate() : NULL; \
         wait_begin(thread, reason, NULL, 0, CALLER()); \
         return REAL(name) arguments; \
