@@ -1,6 +1,7 @@
 #include "native.h"
 
 #include "header.h"
+#include "native_family.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -290,20 +291,68 @@ static bool add_process(void *context, const struct evlog_process *process)
     return true;
 }
 
+/* The time of the mark or the end that lies in the `size` bytes before `end`, or 0 when none does. */
+static uint64_t time_before(struct input *input, uint64_t end, uint64_t size, enum part_type type)
+{
+    uint8_t bytes[PART_MARK_SIZE];
+    struct part part;
+    if (size > end || input_read_at(input, end - size, bytes, sizeof bytes) != sizeof bytes ||
+        !part_parse(bytes, sizeof bytes, &part) || part.type != type || part_size(&part) != size)
+        return 0;
+    struct cursor head = cursor_over(bytes + FORMAT_FRAME_SIZE, part.head_size);
+    return part_get_mark(&head).time_ns & INT64_MAX;
+}
+
+/* The earliest time at which the run's next file can start. 0 for a pipe, or a file without its end. */
+static uint64_t reach_ns(struct native *source)
+{
+    struct input *input = &source->base.input;
+    uint8_t last[4];
+    if (!input->seekable || input_read_at(input, input->size - sizeof last, last, sizeof last) != sizeof last)
+        return 0;
+    struct cursor bytes = cursor_over(last, sizeof last);
+    uint64_t size = cursor_le(&bytes, sizeof last);
+    uint64_t end_ns = time_before(input, input->size, size, PART_END);
+    /* Under a caller's clock, which has no wall time, events may pass the mark at which files part. */
+    if (end_ns == 0 || source->base.reader->processes[source->base.first_process]->info.wall_ns != 0)
+        return end_ns;
+    uint64_t mark_ns = time_before(input, input->size - size, PART_MARK_SIZE, PART_MARK);
+    return mark_ns ? mark_ns : end_ns;
+}
+
+/* A dump repeats a stretch of its ring, and may repeat one of another dump. Either may be NULL. */
+static bool check_apart(struct native *earlier, const struct native *later, char error[EVLOG_ERROR_SIZE])
+{
+    if (!earlier || !later || (earlier->start_ns < later->start_ns && reach_ns(earlier) <= later->start_ns))
+        return true;
+    const struct input *input = &earlier->base.input;
+    if (earlier->start_ns == later->start_ns && input->size == later->base.input.size)
+        return reader_refuse(error, input->path, "the same log was given twice");
+    return reader_refuse(error, input->path,
+                         "it shares events with %s, as a dump does with its ring; give only one of them",
+                         later->base.input.path);
+}
+
 /* The files of a rotated log share one run id, and read as one process. */
 static bool join_run(struct native *source, char error[EVLOG_ERROR_SIZE])
 {
     evlog_reader *reader = source->base.reader;
+    struct native *before = NULL;
+    struct native *after = NULL;
     const struct source *same_run = NULL;
-    for (size_t i = 0; i + 1 < reader->source_count; i++) {
-        const struct source *other = reader->sources[i];
-        if (other->release != source->base.release || other->process_count != source->base.process_count ||
-            memcmp(other->run_id, source->base.run_id, FORMAT_RUN_ID_SIZE) != 0)
+    for (size_t i = 0; i < reader->source_count; i++) {
+        struct native *other = (struct native *)reader->sources[i];
+        if (!native_is_of_run(reader->sources[i], source) ||
+            other->base.process_count != source->base.process_count)
             continue;
-        if (other->horizon_ns == source->base.horizon_ns)
-            return reader_refuse(error, source->base.input.path, "the same log was given twice");
-        same_run = other;
+        same_run = &other->base;
+        if (other->start_ns <= source->start_ns && (!before || other->start_ns > before->start_ns))
+            before = other;
+        if (other->start_ns > source->start_ns && (!after || other->start_ns < after->start_ns))
+            after = other;
     }
+    if (!check_apart(before, source, error) || !check_apart(source, after, error))
+        return false;
     for (size_t i = 0; same_run && i < source->base.process_count; i++) {
         struct evlog_process *info = &reader->processes[same_run->first_process + i]->info;
         info->start_ns = MIN_OF(info->start_ns, source->base.horizon_ns);
@@ -372,14 +421,16 @@ bool native_open(evlog_reader *reader, struct input *input, char error[EVLOG_ERR
     if (preamble.failed && !is_ours)
         return reader_refuse(error, source->base.input.path, "too short to be a log");
     source->offset = preamble.failed ? FORMAT_MAGIC_SIZE : FORMAT_PREAMBLE_SIZE;
-    if (!read_header(source, is_ours ? HEADER_SEARCH : FOREIGN_SEARCH, error) || !join_run(source, error))
+    if (!read_header(source, is_ours ? HEADER_SEARCH : FOREIGN_SEARCH, error))
+        return false;
+    source->start_ns = source->last_ns = source->base.horizon_ns;
+    if (!join_run(source, error))
         return false;
     if (!is_ours || !version_is_whole || source->offset != FORMAT_PREAMBLE_SIZE)
         reader_report(&source->base, (struct evlog_problem){ EVLOG_DAMAGED, .cap = EVT_NO_CAP },
                       "damage between offset 0 and %" PRIu64 ", before the header; no event is affected",
                       source->offset);
     source->offset = source->first_part;
-    source->start_ns = source->last_ns = source->base.horizon_ns;
     source->mid_run = source->start_ns > 0;
     note_end_flags(source, native_end_flags(&source->base.input));
     return native_open_ring(source, error);

@@ -1,12 +1,13 @@
 /* Reading a log that lies in several files: those of a ring, and those that rotation goes on making. */
+#include "native_family.h"
+
 #include "family.h"
-#include "native.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
-static bool is_of_run(const struct source *other, const struct native *source)
+bool native_is_of_run(const struct source *other, const struct native *source)
 {
     return other != &source->base && other->release == source->base.release &&
            memcmp(other->run_id, source->base.run_id, FORMAT_RUN_ID_SIZE) == 0;
@@ -16,7 +17,7 @@ bool native_is_alone(const struct native *source)
 {
     const evlog_reader *reader = source->base.reader;
     for (size_t i = 0; i < reader->source_count; i++)
-        if (is_of_run(reader->sources[i], source))
+        if (native_is_of_run(reader->sources[i], source))
             return false;
     return true;
 }
@@ -27,7 +28,7 @@ uint64_t native_next_start_ns(const struct native *source)
     uint64_t next_ns = UINT64_MAX;
     for (size_t i = 0; i < reader->source_count; i++) {
         const struct native *other = (const struct native *)reader->sources[i];
-        if (is_of_run(&other->base, source) && other->start_ns > source->start_ns)
+        if (native_is_of_run(&other->base, source) && other->start_ns > source->start_ns)
             next_ns = MIN_OF(next_ns, other->start_ns);
     }
     return next_ns;

@@ -1,4 +1,5 @@
 """Tracing leaves a program's errno, signals and files as they were, and outlasts its jumps."""
+import itertools
 import os
 import pathlib
 import stat
@@ -85,3 +86,21 @@ def test_a_stop_that_waits_for_a_full_pipe_can_be_interrupted(build):
     os.close(unread)
     os.close(written)
     assert not done.stderr
+
+
+@pytest.mark.parametrize("clock", ["real", "virtual"])
+@pytest.mark.parametrize("count", [1000, 400_000])
+def test_files_that_share_events_are_refused(build, count, clock):
+    mishap(build, "dumps", f"{count} {clock}")
+    spans = {log: held(readback(build, log)) for log in files()}
+    sharing = [(a, b) for a, b in itertools.permutations(spans, 2) if set(spans[a]) & set(spans[b])]
+    assert sharing
+    for pair in sharing:
+        said = build.evtrace("stats", *pair, status=2).stderr
+        assert "shares events with" in said and all(log in said for log in pair)
+    assert "given twice" in build.evtrace("stats", LOG, LOG, status=2).stderr
+
+
+def test_rotated_files_under_a_callers_clock_share_no_events(build):
+    mishap(build, "dumps", "100000 virtual rotate")
+    assert len(files()) > 2 and held(readback(build, *files())) == range(150_000)

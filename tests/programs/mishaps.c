@@ -176,6 +176,30 @@ static void await_interruption(void)
     must(false, "the wait is interrupted");
 }
 
+static uint64_t count_readings(void *count)
+{
+    return *(uint64_t *)count += 1000;
+}
+
+/* So many events, and then twice a dump and more events. Flushing keeps the ring's files small. */
+static void dump_twice(void)
+{
+    static uint64_t readings;
+    uint64_t count = strtoull(argument, NULL, 10);
+    if (strstr(argument, "virtual"))
+        evt_set_clock(count_readings, &readings);
+    evt_start_with(strstr(argument, "rotate") ? "+trace-out=run.evlog +trace-rotate=64K"
+                                              : "+trace-out=run.evlog +trace-ring=256K");
+    for (int dump = 0; dump < 3; dump++) {
+        for (uint64_t done = 0; done < (dump ? 25000 : count); done += 1000) {
+            emit(1000);
+            evt_flush();
+        }
+        if (dump < 2)
+            evt_dump("test", NULL, 0);
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const struct scene {
@@ -187,6 +211,7 @@ int main(int argc, char **argv)
                    { "newcomers", come_late },
                    { "jumps", jump_out_of_events },
                    { "interrupted", await_interruption },
+                   { "dumps", dump_twice },
                    { NULL, NULL } };
     own = sequence_of(0);
     if (evt_start(&argc, argv) != 0 || argc < 2)
