@@ -52,6 +52,11 @@ typedef struct evlog_event {
     __extension__ uint64_t field[];
 } evlog_event;
 
+/* A program may have macros of these names. */
+#pragma push_macro("EVENT")
+#pragma push_macro("FIELD")
+#undef EVENT
+#undef FIELD
 #define FIELD(type, name) uint64_t name;
 #define EVENT(id, name, class, sentence, fields) \
     __extension__ struct evlog_fields_##name { \
@@ -60,6 +65,8 @@ typedef struct evlog_event {
 #include "events.def"
 #undef EVENT
 #undef FIELD
+#pragma pop_macro("EVENT")
+#pragma pop_macro("FIELD")
 
 /* The fields of an event of a known kind, by name. Those that the log lacks are 0. */
 #define EVLOG_FIELDS(event, name) ((const struct evlog_fields_##name *)(const void *)(event)->field)

@@ -149,6 +149,13 @@ def test_header_compiles_in_and_out(build, compiler, standard):
 
 
 @pytest.mark.release_only
+@pytest.mark.parametrize("header", ["evtrace_hooks.h", "evlog.h"])
+def test_headers_keep_the_programs_macros(build, header):
+    pathlib.Path("own.c").write_text(f"#include <{header}>\nint sum = EVENT + FIELD;\n")
+    compile_c("cc", "-fsyntax-only", "-DEVENT=1", "-DFIELD=2", f"-I{ROOT}/eventlog", "own.c")
+
+
+@pytest.mark.release_only
 def test_program_of_another_layout_emits_out_of_line(build):
     for folder in ("rts/trace", "format-spec"):
         for path in (*(ROOT / folder).glob("evtrace*.h"), *(ROOT / folder).glob("*.def")):
