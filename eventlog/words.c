@@ -64,6 +64,19 @@ int words_find(const char *(*word_of)(uint64_t), int limit, const char *word, si
     return -1;
 }
 
+struct words_item words_first_item(const char *list, size_t size)
+{
+    const char *comma = memchr(list, ',', size);
+    return (struct words_item){ list, comma ? (size_t)(comma - list) : size, list + size };
+}
+
+struct words_item words_next_item(struct words_item item)
+{
+    const char *end = item.word + item.size;
+    return end < item.list_end ? words_first_item(end + 1, (size_t)(item.list_end - end) - 1)
+                               : (struct words_item){ 0 };
+}
+
 char *words_list_classes(uint32_t classes, char out[WORDS_CLASSES_SIZE])
 {
     char *end = out;
@@ -77,12 +90,8 @@ char *words_list_classes(uint32_t classes, char out[WORDS_CLASSES_SIZE])
 uint32_t words_parse_classes(const char *list, size_t size)
 {
     uint32_t classes = 0;
-    for (size_t at = 0; at < size;) {
-        const char *comma = memchr(list + at, ',', size - at);
-        size_t length = comma ? (size_t)(comma - list) - at : size - at;
-        classes |= words_find_class(list + at, length);
-        at += length + 1;
-    }
+    for (struct words_item item = words_first_item(list, size); item.word; item = words_next_item(item))
+        classes |= words_find_class(item.word, item.size);
     return classes;
 }
 

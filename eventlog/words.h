@@ -24,6 +24,16 @@ uint32_t words_find_class(const char *word, size_t size);
 /* The value below `limit` to which `word_of` gives this word, or -1. */
 int words_find(const char *(*word_of)(uint64_t), int limit, const char *word, size_t size);
 
+/* An item of a list with commas. It may be empty. */
+struct words_item {
+    const char *word; /* NULL after the last */
+    size_t size;
+    const char *list_end;
+};
+
+struct words_item words_first_item(const char *list, size_t size);
+struct words_item words_next_item(struct words_item item);
+
 /* "sched,gc". Returns `out`. */
 char *words_list_classes(uint32_t classes, char out[WORDS_CLASSES_SIZE]);
 /* Its inverse; unknown words count for nothing. */

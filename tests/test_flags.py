@@ -81,6 +81,11 @@ def test_bad_flags(build, flags, said):
     assert not files()
 
 
+@pytest.mark.parametrize("flags", ["+trace-ring=1.5M +trace-dump-span=1.5s", "+trace-rotate=0.5GiB,3"])
+def test_amounts_may_have_fractions(build, flags):
+    assert recorded(build, *flags.split())
+
+
 def test_help_and_the_manual_list_the_same_flags(build):
     text = tour(build, "+trace-help").stdout
     assert "checks of the heap" in text and "insn" in text and not files()

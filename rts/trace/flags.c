@@ -11,6 +11,7 @@
 #include <strings.h>
 
 #define SPACES " \t\r\n"
+#define DIGITS "0123456789"
 #define MIN_SIZE UINT64_C(16384)
 #define MAX_AMOUNT (UINT64_C(1) << 56)
 
@@ -34,17 +35,20 @@ __attribute__((format(printf, 2, 3))) static bool complain(struct options *optio
 
 static bool apply_classes(struct options *options, const char *list)
 {
-    if (!list || (*list == '-' && !options->classes_given))
+    list = list ? list : "default";
+    if (*list == '-' && !options->classes_given)
         options->classes |= EVT_CLASS_DEFAULT;
     options->classes_given = true;
-    for (; list; list = strchr(list, ',') ? strchr(list, ',') + 1 : NULL) {
-        bool removes = *list == '-';
-        size_t size = strcspn(list + removes, ",");
-        uint32_t classes = words_find_class(list + removes, size) & EVT_CLASS_ALL;
+    for (struct words_item item = words_first_item(list, strlen(list)); item.word;
+         item = words_next_item(item)) {
+        bool removes = *item.word == '-';
+        size_t size = item.size - removes;
+        uint32_t classes = words_find_class(item.word + removes, size) & EVT_CLASS_ALL;
         char valid[WORDS_CLASSES_SIZE];
         if (!classes)
             return complain(options, "unknown class '%.*s'; the classes are %s, default and all",
-                            (int)MIN_OF(size, 64), list + removes, words_list_classes(EVT_CLASS_ALL, valid));
+                            (int)MIN_OF(size, 64), item.word + removes,
+                            words_list_classes(EVT_CLASS_ALL, valid));
         options->classes = removes ? options->classes & ~classes : options->classes | classes;
     }
     return true;
@@ -52,12 +56,12 @@ static bool apply_classes(struct options *options, const char *list)
 
 static bool apply_topics(struct options *options, const char *list)
 {
-    for (; list; list = strchr(list, ',') ? strchr(list, ',') + 1 : NULL) {
-        size_t size = strcspn(list, ",");
-        uint64_t topics = debug_find_topics(list, size);
+    for (struct words_item item = words_first_item(list, strlen(list)); item.word;
+         item = words_next_item(item)) {
+        uint64_t topics = debug_find_topics(item.word, item.size);
         if (!topics) {
-            complain(options, "unknown debug class '%.*s'; the debug classes are ", (int)MIN_OF(size, 64),
-                     list);
+            complain(options, "unknown debug class '%.*s'; the debug classes are ",
+                     (int)MIN_OF(item.size, 64), item.word);
             for (const evt_topic *topic = debug_next_topic(NULL); topic; topic = debug_next_topic(topic))
                 complain(options, "%s, ", topic->name);
             return complain(options, "and all");
@@ -76,42 +80,13 @@ static bool apply_out(struct options *options, const char *path)
     return true;
 }
 
-struct unit {
-    const char *name;
-    uint64_t size;
-};
-
-#define BYTE_UNIT(letter, shift) \
-    { letter, 1 << (shift) }, { letter "b", 1 << (shift) }, \
-    { \
-        letter "ib", 1 << (shift) \
-    }
-
-/* Each list ends with an empty entry. */
-static const struct unit byte_units[] = {
-    { "", 1 }, BYTE_UNIT("k", 10), BYTE_UNIT("m", 20), BYTE_UNIT("g", 30), { 0 }
-};
-static const struct unit time_units[] = {
-    { "ns", 1 }, { "us", 1000 }, { "ms", 1000000 }, { "s", 1000000000 }, { 0 }
-};
-static const struct unit no_units[] = { { "", 1 }, { 0 } };
-
-/* A whole number and a unit, in the first `size` bytes. Returns 0 for anything else. */
-static uint64_t parse_amount(const char *text, size_t size, const struct unit *unit)
-{
-    size_t digits = strspn(text, "0123456789");
-    uint64_t number = digits > 0 ? strtoull(text, NULL, 10) : 0;
-    for (; unit->name; unit++)
-        if (strlen(unit->name) == size - digits && strncasecmp(text + digits, unit->name, size - digits) == 0)
-            return number <= MAX_AMOUNT / unit->size ? number * unit->size : 0;
-    return 0;
-}
-
 static bool parse_size(struct options *options, const char *text, size_t size, uint64_t *bytes)
 {
-    *bytes = parse_amount(text, size, byte_units);
-    return *bytes >= MIN_SIZE ||
-           complain(options, "a size is a whole number of bytes, K, M or G, and at least 16K");
+    char word[64];
+    snprintf(word, sizeof word, "%.*s", (int)size, text);
+    return (size < sizeof word && words_parse_size(word, bytes) && *bytes >= MIN_SIZE &&
+            *bytes <= MAX_AMOUNT) ||
+           complain(options, "a size is a number of bytes, K, M or G, and at least 16K");
 }
 
 static bool apply_ring(struct options *options, const char *size)
@@ -122,28 +97,31 @@ static bool apply_ring(struct options *options, const char *size)
 static bool apply_rotate(struct options *options, const char *value)
 {
     const char *keep = strchr(value, ',');
-    options->rotate_keep = keep ? parse_amount(keep + 1, strlen(keep + 1), no_units) : 0;
+    options->rotate_keep = keep && !keep[1 + strspn(keep + 1, DIGITS)] ? strtoull(keep + 1, NULL, 10) : 0;
     if (keep && options->rotate_keep == 0)
         return complain(options, "the number of files to keep is a whole number from 1");
     return parse_size(options, value, strcspn(value, ","), &options->rotate_size);
 }
 
+/* A bare number would be nanoseconds, which nobody means here. */
 static bool apply_dump_span(struct options *options, const char *time)
 {
-    options->dump_span_ns = parse_amount(time, strlen(time), time_units);
-    return options->dump_span_ns > 0 ||
-           complain(options, "a time is a whole number above 0 of ns, us, ms or s");
+    uint64_t *ns = &options->dump_span_ns;
+    return (time[strspn(time, DIGITS "." SPACES)] && words_parse_duration(time, ns) && *ns > 0 &&
+            *ns <= MAX_AMOUNT) ||
+           complain(options, "a time is a number above 0 of ns, us, ms or s");
 }
 
 static bool apply_dump_signal(struct options *options, const char *name)
 {
-    static const struct unit signals[] = {
-        { "USR1", SIGUSR1 }, { "USR2", SIGUSR2 }, { "HUP", SIGHUP }, { "QUIT", SIGQUIT }
-    };
+    static const struct named_signal {
+        const char *name;
+        int number;
+    } signals[] = { { "USR1", SIGUSR1 }, { "USR2", SIGUSR2 }, { "HUP", SIGHUP }, { "QUIT", SIGQUIT } };
     name = !name ? "USR2" : strncasecmp(name, "SIG", 3) == 0 ? name + 3 : name;
-    for (const struct unit *known = signals; known < signals + COUNT_OF(signals); known++) {
+    for (const struct named_signal *known = signals; known < signals + COUNT_OF(signals); known++) {
         if (strcasecmp(name, known->name) == 0) {
-            options->dump_signal = (int)known->size;
+            options->dump_signal = known->number;
             return true;
         }
     }
