@@ -318,3 +318,11 @@ def test_wrong_usage_is_explained(build, words, complaint):
 def test_help(build):
     assert "--size N" in run(build.example("faults"), "--help").stdout
     assert "sanity" in run(build.example("faults"), "+trace-help").stdout
+
+
+def test_a_program_may_take_capabilities_before_the_runtime(build):
+    log = build.trace(build.program("runtime_mix"), "-N2", "--steps", 200, "--taken", 300)
+    build.evtrace("validate", log)
+    named = {event[key] for event in build.events(log) for key in ("cap", "on", "to", "capability", "victim")
+             if event.get(key) is not None}
+    assert named == {300, 301}

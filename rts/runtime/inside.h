@@ -53,7 +53,7 @@ enum {
 struct status {
     _Atomic uint8_t state;
     _Atomic uint8_t reason;
-    _Atomic uint8_t cap;
+    _Atomic uint16_t cap;
     _Atomic uint64_t object;
     _Atomic uint64_t holder;
     _Atomic uint32_t span_depth;
@@ -103,6 +103,7 @@ struct cap {
     /* The holder's. */
     _Alignas(64) evt_cap *trace;
     uint8_t number;
+    uint16_t trace_number; /* by which events name it; higher if the program took a capability first */
     struct context *scheduler;
     enum evt_stop_reason stop_reason; /* of the thread that ran last */
     bool stopped_for_gc;

@@ -50,12 +50,12 @@ static rt_thread *steal(struct cap *cap, size_t least)
         if (!thread)
             continue;
         machine_order_clock();
-        EVT(cap->trace, thread_migrate, .thread = thread->id, .to = cap->number);
+        EVT(cap->trace, thread_migrate, .thread = thread->id, .to = cap->trace_number);
         evt_debug(cap->trace, rt.sched_topic, "stole thread %" PRIu64 " from cap %d", thread->id,
-                  victim->number);
+                  victim->trace_number);
         cap->counters.migrations++;
         thread->cap = cap;
-        PUBLISH(thread->status.cap, cap->number);
+        PUBLISH(thread->status.cap, cap->trace_number);
         return thread;
     }
     return NULL;

@@ -18,16 +18,6 @@ struct runtime rt = { .threads_mutex = PTHREAD_MUTEX_INITIALIZER,
 
 static rt_function *program;
 
-uint32_t rt_cap_count(void)
-{
-    return rt.cap_count;
-}
-
-uint64_t rt_now_ns(void)
-{
-    return machine.now_ns();
-}
-
 void rt_charge(uint64_t ns)
 {
     machine_charge(ns);
@@ -64,10 +54,8 @@ static void create_caps(void)
                           .queue = TAILQ_HEAD_INITIALIZER(cap->queue),
                           .sparks = { .mutex = PTHREAD_MUTEX_INITIALIZER,
                                       .ring = machine_allocate(rt.options.spark_pool * sizeof(rt_value)) } };
-        /* Events name capabilities by the tracer's numbers, which are ours if nobody took one before. */
-        if (evt_classes() && evt_cap_number(cap->trace) != cap->number)
-            machine_fail("evt_cap_self() or evt_cap_open() was called before rt_run()");
-        EVT(cap->trace, cap_create, .capability = cap->number);
+        cap->trace_number = (uint16_t)evt_cap_number(cap->trace);
+        EVT(cap->trace, cap_create, .capability = cap->trace_number);
     }
 }
 
@@ -77,7 +65,7 @@ static void shut_down_caps(void)
     FOR_EACH_CAP (cap) {
         sparks_emit_counters(cap);
         EVT(cap->trace, heap_allocated, .bytes = cap->counters.allocated_bytes);
-        EVT(cap->trace, cap_shutdown, .capability = cap->number);
+        EVT(cap->trace, cap_shutdown, .capability = cap->trace_number);
         evt_cap_close(cap->trace);
     }
 }

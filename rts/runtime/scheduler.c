@@ -48,7 +48,7 @@ void scheduler_wake(const rt_thread *self, rt_thread *thread)
     struct cap *cap = self->cap;
     if (thread->cap != cap)
         machine_order_clock();
-    EVT(cap->trace, thread_wakeup, .thread = thread->id, .on = thread->cap->number, .by = self->id);
+    EVT(cap->trace, thread_wakeup, .thread = thread->id, .on = thread->cap->trace_number, .by = self->id);
     PUBLISH(thread->status.state, EVT_THREAD_RUNNABLE);
     cap->counters.wakeups++;
     if (rt.options.plant != RT_PLANT_LOST_WAKEUP || ++wakeups_under_plant != PLANTED_LOSS)

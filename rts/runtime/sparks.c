@@ -161,7 +161,7 @@ static rt_value claim_spark(const rt_thread *self)
         if (victim == cap)
             EVT(cap->trace, spark_run);
         else
-            EVT(cap->trace, spark_steal, .victim = victim->number);
+            EVT(cap->trace, spark_steal, .victim = victim->trace_number);
         cap->counters.sparks_converted++;
         cap->counters.sparks_stolen += victim != cap;
         return thunk;

@@ -50,7 +50,7 @@ void status_restate(evt_cap *trace, void *data)
 {
     (void)data;
     FOR_EACH_CAP (cap)
-        EVT(trace, cap_create, .capability = cap->number);
+        EVT(trace, cap_create, .capability = cap->trace_number);
     pthread_mutex_lock(&rt.threads_mutex);
     FOR_EACH (thread, &rt.threads, among_all) {
         if (!emit_status(trace, thread))

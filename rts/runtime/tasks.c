@@ -33,7 +33,7 @@ static void make_foreign_call(struct task *task, rt_thread *thread)
     tasks_hand_on(cap);
     thread->foreign_function(thread->foreign_data);
     /* The capability's buffer is another task's now. */
-    EVT(evt_cap_global(), thread_wakeup, .thread = thread->id, .on = cap->number);
+    EVT(evt_cap_global(), thread_wakeup, .thread = thread->id, .on = cap->trace_number);
     PUBLISH(thread->status.state, EVT_THREAD_RUNNABLE);
     rt.foreign_returns++;
     queue_put(NULL, thread);
@@ -65,7 +65,7 @@ static void dismiss_spares(void)
 static void work(void *data)
 {
     struct task *task = data;
-    EVT(task->cap->trace, task_create, .task = task->id, .on = task->cap->number,
+    EVT(task->cap->trace, task_create, .task = task->id, .on = task->cap->trace_number,
         .tid = rt.options.is_seeded ? 0 : (uint64_t)gettid());
     task->cap->counters.tasks++;
     for (rt_thread *caller = NULL; (caller = scheduler_run(task->cap));) {

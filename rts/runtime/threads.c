@@ -15,7 +15,7 @@ rt_thread *thread_create(struct cap *cap, const char *label, rt_function *functi
     *thread = (rt_thread){ .parcel = argument,
                            .id = ++last_id,
                            .cap = cap,
-                           .status = { .state = EVT_THREAD_RUNNABLE, .cap = cap->number },
+                           .status = { .state = EVT_THREAD_RUNNABLE, .cap = cap->trace_number },
                            .label = label,
                            .function = function,
                            .joiners = TAILQ_HEAD_INITIALIZER(thread->joiners),
@@ -44,8 +44,8 @@ rt_thread *rt_spawn_on(rt_thread *self, uint64_t cap, const char *label, rt_func
     thread->is_pinned = true;
     thread->cap = &rt.caps[cap % rt.cap_count];
     if (thread->cap != self->cap) {
-        EVT(self->cap->trace, thread_migrate, .thread = thread->id, .to = thread->cap->number);
-        PUBLISH(thread->status.cap, thread->cap->number);
+        EVT(self->cap->trace, thread_migrate, .thread = thread->id, .to = thread->cap->trace_number);
+        PUBLISH(thread->status.cap, thread->cap->trace_number);
         self->cap->counters.migrations++;
     }
     queue_put(self->cap, thread);

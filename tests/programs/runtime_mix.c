@@ -132,12 +132,16 @@ static rt_value run(rt_thread *self, rt_value unused)
 
 int main(int argc, char **argv)
 {
+    static uint64_t taken;
     static const struct rt_parameter parameters[] = {
         { "steps", &steps, 1, UINT32_MAX, "steps for each thread" },
         { "mix", &mix, 0, UINT16_MAX, "chooses the steps" },
+        { "taken", &taken, 0, 1000, "capabilities that the program opens first" },
         { NULL },
     };
     struct rt_options options = { .nursery_bytes = 64 * 1024, .spark_pool = 16 };
     rt_configure(&options, &(struct rt_usage){ "Exercises the whole runtime.", parameters }, argc, argv);
+    for (uint64_t i = 0; i < taken; i++)
+        evt_cap_open();
     return rt_run(&options, run);
 }
