@@ -5,6 +5,7 @@ import pathlib
 
 import pytest
 
+from recording import compile_c, linking
 from test_messages import early_receives
 
 pytestmark = pytest.mark.release_only
@@ -71,3 +72,31 @@ def test_a_slow_rank_is_named(build, job, scene):
     logs = record(build, 4, job, scene)
     assert build.json("messages", *logs)["slow_machine"] == 2
     assert "rank 2" in build.json("why", *logs)["path"][0]["thread"]
+
+
+def test_the_programs_restater_stays_beside_the_adapters(build):
+    pathlib.Path("own.c").write_text("""
+        #include <evtrace.h>
+        #include <mpi.h>
+        static _Atomic int calls;
+        static void restate(evt_cap *cap, void *data) { (void)cap, (void)data, calls++; }
+        static int is_called(evt_cap *cap)
+        {
+            for (int before = calls, i = 0; calls < before + 2; i++) {
+                if (i == 100000000)
+                    return 0;
+                evt_counter(cap, 0, i);
+            }
+            return 1;
+        }
+        int main(int argc, char **argv)
+        {
+            evt_set_restater(restate, 0);
+            MPI_Init(&argc, &argv);
+            int during = is_called(evt_cap_self());
+            MPI_Finalize();
+            return !during || !is_called(evt_cap_self());
+        }
+        """)
+    compile_c("mpicc", "own.c", "-o", "own", *linking(build))
+    record(build, 1, "./own")

@@ -91,6 +91,8 @@ EVT_FUNCTION(void, evt_set_clock, (uint64_t(*now)(void *data), void *data), )
  * capability given. It runs on a thread of the tracer's, beside the program, and may take the program's
  * locks. NULL removes it, after waiting for a call in progress. */
 EVT_FUNCTION(void, evt_set_restater, (void (*restate)(evt_cap *cap, void *data), void *data), )
+/* A second one, for a library that traces on the program's behalf and must leave the first to it. */
+EVT_FUNCTION(void, evt_set_adapter_restater, (void (*restate)(evt_cap *cap, void *data), void *data), )
 
 /* The calling thread's own capability, leased on first use and returned when the thread exits. */
 EVT_FUNCTION(evt_cap *, evt_cap_self, (void), NULL)

@@ -4,16 +4,36 @@
 
 #define PATIENCE_NS (200 * NS_PER_MS)
 
-static struct lock calling;
-static void (*_Atomic callback)(evt_cap *cap, void *data);
-static void *callback_data;
+typedef void restate_function(evt_cap *cap, void *data);
 
-void evt_set_restater(void (*restate)(evt_cap *cap, void *data), void *data)
+enum {
+    OF_PROGRAM,
+    OF_ADAPTER,
+    CALLBACKS
+};
+
+static struct lock calling;
+static struct callback {
+    restate_function *_Atomic restate;
+    void *data;
+} callbacks[CALLBACKS];
+
+static void set_callback(struct callback *callback, restate_function *restate, void *data)
 {
     lock_take(&calling);
-    callback_data = data;
-    callback = restate;
+    callback->data = data;
+    callback->restate = restate;
     lock_give(&calling);
+}
+
+void evt_set_restater(restate_function *restate, void *data)
+{
+    set_callback(&callbacks[OF_PROGRAM], restate, data);
+}
+
+void evt_set_adapter_restater(restate_function *restate, void *data)
+{
+    set_callback(&callbacks[OF_ADAPTER], restate, data);
 }
 
 static void *run(void *argument)
@@ -28,8 +48,9 @@ static void *run(void *argument)
             continue;
         }
         lock_take(&calling);
-        if (callback)
-            callback(&caps_restated.writers[0].head, callback_data);
+        for (const struct callback *callback = callbacks; callback < callbacks + CALLBACKS; callback++)
+            if (callback->restate)
+                callback->restate(&caps_restated.writers[0].head, callback->data);
         lock_give(&calling);
         os_signal(&restater->answered);
     }
@@ -37,7 +58,7 @@ static void *run(void *argument)
 
 bool restater_request(struct restater *restater)
 {
-    if (!callback)
+    if (!callbacks[OF_PROGRAM].restate && !callbacks[OF_ADAPTER].restate)
         return false;
     lock_take(&restater->control);
     bool is_free = !restater->closed && restater->requested == restater->answered;

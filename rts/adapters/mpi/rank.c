@@ -125,7 +125,7 @@ static void start(void)
     EVT(cap, process_begin, .id = rank);
     EVT(cap, object_label, .object = world->port, .label = evt_string("MPI_COMM_WORLD"));
     announce(cap);
-    evt_set_restater(restate, NULL);
+    evt_set_adapter_restater(restate, NULL);
     pthread_atfork(NULL, NULL, leave_rank);
     rank_is_traced = true;
 }
@@ -155,7 +155,7 @@ int MPI_Finalize(void)
         retire(NULL);
         EVT(evt_cap_self(), process_end, .id = rank);
         EVT(evt_cap_self(), machine_end, .machine = rank);
-        evt_set_restater(NULL, NULL);
+        evt_set_adapter_restater(NULL, NULL);
         rank_is_traced = false;
     }
     return PMPI_Finalize();
