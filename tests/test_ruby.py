@@ -336,6 +336,32 @@ def test_the_api(build, ruby):
     assert "again" in build.evtrace("show", "again.evlog").stdout
 
 
+def test_a_slow_span_dumps_the_ring(build, ruby):
+    ruby.record(build, "Evtrace.span('slow') { sleep 0.05 }", "+trace-ring=1M", "+trace-dump-span=1ms")
+    assert "span slow took" in build.evtrace("show", "run.dump1.evlog").stdout
+
+
+@pytest.mark.parametrize("classes", ["default", "user"])
+def test_a_span_that_ends_in_a_pause_is_closed(build, ruby, classes):
+    ruby.record(build, """
+        Evtrace.span('first') { Evtrace.pause }
+        Evtrace.span('unseen') { Evtrace.mark 'unseen' }
+        Evtrace.resume
+        Evtrace.span('second') { 1 }
+        """, f"+trace={classes}")
+    assert [(event["event"], event["name"]) for event in build.events("run.evlog") if "name" in event] == [
+        (kind, name) for name in ("first", "second") for kind in ("span_begin", "span_end")]
+    assert "unseen" not in build.evtrace("show", "run.evlog").stdout
+
+
+def test_a_forks_threads_do_not_get_the_parents_names(build, ruby):
+    ruby.record(build, """
+        Thread.new { Thread.current.name = 'of the parent' }.join
+        Process.wait fork { Thread.new { 1 }.join }
+        """)
+    assert "of the parent" not in build.evtrace("threads", *pathlib.Path().glob("run.evlog.*")).stdout
+
+
 def test_the_signatures_cover_the_api(build, ruby):
     declared = re.findall(r"def self\.([\w?]+):", (ROOT / "rts/adapters/ruby/sig/evtrace.rbs").read_text())
     defined = ruby.run("require 'evtrace'; puts Evtrace.singleton_methods").stdout.split()

@@ -180,8 +180,10 @@ static VALUE evtrace_resume(VALUE self)
     check_home();
     if (state != PAUSED)
         return Qfalse;
+    pthread_mutex_lock(&threads_lock);
     state = TRACING;
     evt_set_classes(classes);
+    pthread_mutex_unlock(&threads_lock);
     threads_announce();
     gc_attach(false);
     calls_listen(classes);
@@ -209,7 +211,7 @@ static VALUE evtrace_mark(VALUE self, VALUE name)
 }
 
 struct open_span {
-    evt_symbol name;
+    evt_span span;
     uint32_t epoch;
 };
 
@@ -219,10 +221,27 @@ static VALUE yield_nothing(VALUE unused)
     return rb_yield_values(0);
 }
 
+/* The log saw the span begin, so it gets the end too. False when another Ractor has just resumed. */
+static bool end_in_pause(const struct thread *thread, evt_symbol name)
+{
+    pthread_mutex_lock(&threads_lock);
+    bool is_paused = state == PAUSED;
+    if (is_paused) {
+        evt_set_classes(EVT_CLASS_USER);
+        /* In a pause the log does not know which thread runs. */
+        EVT(thread ? thread->cap : evt_cap_global(), span_end, .name = name,
+            .thread = thread && classes & EVT_CLASS_SCHED ? thread->id : 0);
+        evt_set_classes(0);
+    }
+    pthread_mutex_unlock(&threads_lock);
+    return is_paused;
+}
+
 static VALUE end_span(VALUE data)
 {
-    const struct open_span *span = (const struct open_span *)data;
-    if (span->epoch != adapter_epoch)
+    const struct open_span *open = (const struct open_span *)data;
+    const evt_span *span = &open->span;
+    if (open->epoch != adapter_epoch)
         return Qnil;
     struct thread *thread = threads_self();
     if (thread && thread->span_count > 0 && --thread->span_count < RESTATED_SPANS) {
@@ -232,7 +251,8 @@ static VALUE end_span(VALUE data)
             at--;
         memmove(&thread->spans[at], &thread->spans[at + 1], (thread->span_count - at) * sizeof span->name);
     }
-    EVT(threads_cap(), span_end, .name = span->name);
+    if (state != PAUSED || !end_in_pause(thread, span->name))
+        evt_span_end(threads_cap(), *span);
     return Qnil;
 }
 
@@ -244,12 +264,12 @@ static VALUE evtrace_span(VALUE self, VALUE name)
     const char *string = StringValueCStr(text);
     if (state != TRACING || !EVT_ENABLED(span_begin))
         return rb_yield_values(0);
-    struct open_span span = { evt_name(string), adapter_epoch };
+    evt_symbol symbol = evt_name(string);
     RB_GC_GUARD(text);
     struct thread *thread = threads_self();
     if (thread && thread->span_count++ < RESTATED_SPANS)
-        thread->spans[thread->span_count - 1] = span.name;
-    EVT(threads_cap(), span_begin, .name = span.name);
+        thread->spans[thread->span_count - 1] = symbol;
+    struct open_span span = { evt_span_begin(threads_cap(), symbol), adapter_epoch };
     return rb_ensure(yield_nothing, Qnil, end_span, (VALUE)&span);
 }
 
