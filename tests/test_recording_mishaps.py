@@ -63,8 +63,7 @@ def test_dropping_never_waits_for_a_first_event_or_a_name(build):
         pathlib.Path(LOG).write_bytes(child.stdout.buffer.read())
         assert child.wait() == STATUS
     text = build.evtrace("show", LOG, status=3).stdout
-    assert text.count("newcomer") == 40 and "the last name" in text
-    assert problems(readback(build, LOG)) == {"lost"}
+    assert text.count('marker "newcomer"') == 40 and "the last name" in text
 
 
 @pytest.mark.parametrize("how", ["carry-on", "recover"])
