@@ -1,9 +1,10 @@
 /* Merges all streams by time. Ties go to the lower process, then the stream met first, but a thread's stop
  * always comes before its next run, even when the two capabilities' clocks disagree by up to
  * EVLOG_HOLD_BACK_NS. */
-#include "reader.h"
+#include "merge.h"
 
 #include "grow.h"
+#include "reader.h"
 
 #include <string.h>
 
@@ -77,6 +78,19 @@ static bool refill(const evlog_reader *reader, struct stream *stream)
     return true;
 }
 
+/* For a stream in the heap that has run out. */
+static bool requeue(const evlog_reader *reader, struct stream *stream)
+{
+    stream->queued = refill(reader, stream);
+    reader->processes[stream->process]->queued_streams -= !stream->queued;
+    return stream->queued;
+}
+
+void merge_loosen(evlog_reader *reader)
+{
+    reader->merge.is_loose = true;
+}
+
 void merge_wake(evlog_reader *reader, struct stream *stream)
 {
     struct merge *merge = &reader->merge;
@@ -94,6 +108,7 @@ void merge_wake(evlog_reader *reader, struct stream *stream)
         merge->heap[at] = merge->heap[(at - 1) / 2];
     merge->heap[at] = entry;
     stream->queued = true;
+    reader->processes[stream->process]->queued_streams++;
     merge->contenders_hold = false;
 }
 
@@ -280,7 +295,7 @@ static __attribute__((noinline)) char *hold_tournament(evlog_reader *reader, uin
         out = copy_event(out, stream->next, 2 * STREAM_COPY_SIZE);
         stream->next = after(stream->next);
         key = winner->following_key;
-        if (__builtin_expect(key == KEY_AFTER_RUN, 0) && (stream->queued = refill(reader, stream)))
+        if (__builtin_expect(key == KEY_AFTER_RUN, 0) && requeue(reader, stream))
             key = key_of(stream->next->time_ns, base_ns, number);
         if (__builtin_expect(key != KEY_AFTER_RUN, 1))
             winner->following_key = following_key(stream, base_ns, number);
@@ -313,7 +328,8 @@ static char *drain(evlog_reader *reader, uint64_t horizon_ns, char *out, const c
             continue;
         }
         struct stream *stream = merge->heap[0].stream;
-        uint64_t until_ns = turn_ends_ns(merge, horizon_ns);
+        bool goes_alone = merge->is_loose && reader->processes[stream->process]->queued_streams == 1;
+        uint64_t until_ns = goes_alone ? horizon_ns : turn_ends_ns(merge, horizon_ns);
         evlog_event *event = stream->next;
         const evlog_event *end = stream->end;
         bool held = false;
@@ -330,8 +346,7 @@ static char *drain(evlog_reader *reader, uint64_t horizon_ns, char *out, const c
             continue;
         merge->short_turns = out - before < SHORT_TURN ? merge->short_turns + 1 : merge->short_turns / 2;
         stream->next = event;
-        stream->queued = event < end || refill(reader, stream);
-        merge->contenders_hold &= stream->queued;
+        merge->contenders_hold &= event < end || requeue(reader, stream);
         if (stream->queued)
             sift_down(merge, 0, (struct merge_entry){ stream->next->time_ns, stream->rank, stream });
         else

@@ -56,6 +56,7 @@ struct process {
     struct evlog_process info;
     double drift;
     uint64_t end_ns; /* on its own clock; 0 until that is known */
+    uint32_t queued_streams;
     uint32_t lane_room;
     uint16_t *lanes; /* by cap + 1, which wraps EVT_NO_CAP to 0; holds lane + 1 */
     struct symbols symbols;
@@ -77,6 +78,7 @@ struct merge {
     } * contenders;
     size_t contender_room;
     bool contenders_hold;
+    bool is_loose;
     uint64_t *bracket;
     size_t bracket_room;
     uint32_t streams_seen;

@@ -64,6 +64,13 @@ def test_four_ranks_with_offset_and_drift(build, shape):
     assert "rank 2" in why["path"][0]["thread"] and why["path"][0]["time_ns"] > 0.7 * why["duration_ns"]
 
 
+@pytest.mark.parametrize("ranks, slow", [(9, 2), (24, 2), (40, 31), (100, 50)])
+def test_barriers_alone_align_many_ranks(build, ranks, slow):
+    logs = job(build, ranks, 24000 // ranks, "barrier", slow)
+    assert early_receives(build.events(*logs)) == 0
+    assert build.json("messages", *logs).get("slow_machine") == slow
+
+
 def test_aligned_latencies_are_near_the_true_ones(build):
     answer = build.json("messages", *job(build, 4, 3000, "both", slow=9))
     assert "slow_machine" not in answer

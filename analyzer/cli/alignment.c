@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/passes.h"
 #include "cli/prefetch.h"
+#include "merge.h"
 #include "model/clocks.h"
 #include "model/pairing.h"
 #include "results/units.h"
@@ -10,7 +11,7 @@
 #include <math.h>
 
 enum {
-    /* A larger collective bounds each clock against two others, rather than against all. */
+    /* A larger collective bounds each clock against that of the last to come, rather than against all. */
     SMALL_COLLECTIVE = 8
 };
 
@@ -22,6 +23,7 @@ struct opening {
 struct gathering {
     struct clocks *clocks;
     const uint64_t *shifts_ns; /* by process: what this pass adds to its own clock */
+    uint64_t *left_ns;         /* by process: when it left the latest large collective */
 };
 
 static struct opening read_opening(const char *path)
@@ -73,14 +75,35 @@ static void on_pair(void *gathering, const struct route *route, const struct pos
         bound(gathering, send, receive);
 }
 
+/* All leave a collective at about one time, so whatever the clocks say, the last to come waited least. */
+static uint16_t last_to_come(const struct gathering *gathering, const GArray *sends, const GArray *receives)
+{
+    const struct post *in = &g_array_index(sends, struct post, 0);
+    const struct post *out = &g_array_index(receives, struct post, 0);
+    for (guint i = 0; i < receives->len; i++)
+        gathering->left_ns[out[i].lane.process] = out[i].time_ns;
+    const struct post *last = in;
+    for (const struct post *send = in; send < in + sends->len; send++)
+        if (gathering->left_ns[send->lane.process] - send->time_ns <
+            gathering->left_ns[last->lane.process] - last->time_ns)
+            last = send;
+    return last->lane.process;
+}
+
 static void on_collective(void *gathering, const GArray *sends, const GArray *receives)
 {
     const struct post *in = &g_array_index(sends, struct post, 0);
     const struct post *out = &g_array_index(receives, struct post, 0);
-    guint latest = sends->len - MIN(sends->len, sends->len > SMALL_COLLECTIVE ? 1 : SMALL_COLLECTIVE);
-    for (guint send = 0; send < sends->len; send++)
-        for (guint receive = 0; receive < (send >= latest ? receives->len : 1); receive++)
-            bound(gathering, &in[send], &out[receive]);
+    bool is_small = MIN(sends->len, receives->len) <= SMALL_COLLECTIVE;
+    uint16_t hub = is_small ? 0 : last_to_come(gathering, sends, receives);
+    guint hub_out = 0;
+    while (hub_out + 1 < receives->len && out[hub_out].lane.process != hub)
+        hub_out++;
+    for (guint send = 0; send < sends->len; send++) {
+        bool bounds_all = is_small || in[send].lane.process == hub;
+        for (guint receive = 0; receive < (bounds_all ? receives->len : 1); receive++)
+            bound(gathering, &in[send], &out[bounds_all ? receive : hub_out]);
+    }
 }
 
 /* A job's machines start together, so however wrong their clocks are, few messages then wait to be paired. */
@@ -107,7 +130,9 @@ static bool gather(struct clocks *clocks, evlog_reader *reader)
 {
     uint64_t *shifts_ns = g_new(uint64_t, evlog_process_count(reader));
     start_together(reader, shifts_ns);
-    struct gathering gathering = { clocks, shifts_ns };
+    merge_loosen(reader);
+    g_autofree uint64_t *left_ns = g_new0(uint64_t, evlog_process_count(reader));
+    struct gathering gathering = { clocks, shifts_ns, left_ns };
     struct pairing *pairing =
         pairing_create(reader, &(struct pairing_hooks){ on_pair, NULL, on_collective }, &gathering);
     struct prefetch *prefetch = prefetch_start(reader, false);

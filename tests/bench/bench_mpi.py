@@ -26,6 +26,10 @@ def time_reading(bench: Bench, ranks: int, rounds: int) -> None:
                  at_least=20)
     bench.report("  memory", cost.peak_mb, "MB", at_most=256)
     bench.report("  memory of why", bench.cost([EVTRACE, "why", *logs], repeats=1).peak_mb, "MB", at_most=256)
+    convert_s = bench.cost([EVTRACE, "convert", "-o", "ranks.evlog", *logs], repeats=2).wall_s
+    bench.report("  convert", millions / convert_s, "M/s", at_least=20)
+    bench.report("  messages on the converted log", millions / bench.cost(
+        [EVTRACE, "messages", "ranks.evlog"], repeats=2).wall_s, "M/s", at_least=20)
     for log in logs:
         log.unlink()
 
