@@ -18,6 +18,16 @@ struct runtime rt = { .threads_mutex = PTHREAD_MUTEX_INITIALIZER,
 
 static rt_function *program;
 
+uint32_t rt_cap_count(void)
+{
+    return rt.cap_count;
+}
+
+uint64_t rt_now_ns(void)
+{
+    return machine.now_ns();
+}
+
 void rt_charge(uint64_t ns)
 {
     machine_charge(ns);

@@ -121,11 +121,14 @@ static rt_value run(rt_thread *self, rt_value unused)
     lock = rt_lock_create(self, "steps");
     rt_put(self, lists, count_down(self, rt_number(MAX_LENGTH)));
     rt_put(self, shared_thunk, rt_thunk(self, count_down_slowly, rt_number(MAX_LENGTH)));
+    uint64_t began_ns = rt_now_ns();
     rt_thread *threads[THREADS];
     for (uint64_t i = 0; i < THREADS; i++)
         threads[i] = rt_spawn(self, "mixer", work, rt_number(i));
     for (uint64_t i = 0; i < THREADS; i++)
         rt_join(self, threads[i]);
+    if (rt_cap_count() == 0 || rt_now_ns() <= began_ns)
+        abort();
     printf("answer %" PRIu64 "\n", steps_under_lock);
     return unused;
 }

@@ -72,6 +72,7 @@ struct rt_usage {
 void rt_configure(struct rt_options *options, const struct rt_usage *usage, int argc, char **argv);
 /* Runs until `main_thread` returns, and gives 0; or until no thread can ever run, and gives RT_EXIT_STUCK. */
 int rt_run(const struct rt_options *options, rt_function *main_thread);
+uint32_t rt_cap_count(void);
 
 /* The heap. */
 
@@ -149,6 +150,7 @@ void rt_release(rt_thread *self, rt_lock *lock);
 
 /* Time, which is virtual under --seed. */
 
+uint64_t rt_now_ns(void);
 /* Tells the virtual clock of work just done. The real one needs no telling. */
 void rt_charge(uint64_t ns);
 /* Blocks the operating-system thread, as a foreign function does. */
