@@ -174,7 +174,8 @@ def test_allocation_is_absent_from_a_window_without_a_sample(build):
     assert build.metrics("--from", "20us", log)["gc.allocated_bytes"] == 200
 
 
-@pytest.mark.parametrize("ids", [range(1, 9001), range(4096, 300 * 4096, 4096), range(0x7F00 << 32, 0x7F01 << 32, 1 << 23)])
+@pytest.mark.parametrize("ids", [range(1, 9001), range(4096, 300 * 4096, 4096),
+                                 range(0x7F00 << 32, 0x7F01 << 32, 1 << 23)])
 def test_many_threads_keep_their_own_accounts(build, ids):
     rng = random.Random(len(ids))
     reasons = ["lock", "sleep", "channel", "join"]

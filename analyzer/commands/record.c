@@ -111,7 +111,6 @@ static char **environment_for(const struct recording *recording, const struct pr
     g_autofree char *pid = g_strdup_printf("%d", getpid());
     char **environment = g_environ_setenv(g_get_environ(), "EVTRACE", g_strchug(recording->flags->str), true);
     environment = g_environ_setenv(environment, EVT_RECORD_VARIABLE, folder, true);
-    environment = g_environ_setenv(environment, "EVTRACE_RECORD_PID", pid, true);
     /* A launcher, such as a shell, leaves the log's name to the program that it starts. */
     return program->is_self_contained ? g_environ_setenv(environment, "EVTRACE_RECORD_EAGER", pid, true)
                                       : environment;
