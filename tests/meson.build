@@ -27,6 +27,7 @@ programs = [
 ]
 bench = [
   'hook_cost',
+  'measure',
   'record_cost',
   'shapes',
 ]

@@ -6,13 +6,13 @@ import pathlib
 import shutil
 import statistics
 import subprocess
-import time
 from collections.abc import Callable, Mapping, Sequence
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build" / "release"
 PEERS = ROOT / "tests" / "bench" / "peers"
 EVTRACE = BUILD / "analyzer" / "evtrace"
+MEASURE = BUILD / "tests" / "measure"
 
 Words = Sequence[object]
 
@@ -40,15 +40,10 @@ class Bench:
         """The least of each cost over some runs, with the output discarded."""
         costs = []
         for _ in range(repeats):
-            start = time.perf_counter()
-            child = subprocess.Popen([str(word) for word in words], cwd=self.folder, stdout=subprocess.DEVNULL,
-                                     stderr=subprocess.DEVNULL, env={**os.environ, **(env or {})})
-            _, status, usage = os.wait4(child.pid, 0)
-            wall_s = time.perf_counter() - start
-            child.returncode = os.waitstatus_to_exitcode(status)
-            if child.returncode not in statuses:
-                raise subprocess.CalledProcessError(child.returncode, child.args)
-            costs.append(Cost(wall_s, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024))
+            status, wall_s, cpu_s, peak_kib = self.output([MEASURE, *words], env).split()
+            if int(status) not in statuses:
+                raise subprocess.CalledProcessError(int(status), [str(word) for word in words])
+            costs.append(Cost(float(wall_s), float(cpu_s), int(peak_kib) / 1024))
         return Cost(min(c.wall_s for c in costs), min(c.cpu_s for c in costs), min(c.peak_mb for c in costs))
 
     def added_percent(self, plain: Words, traced: Words, pairs: int = 11) -> float:
