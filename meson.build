@@ -18,6 +18,8 @@ add_project_arguments(
     '-Wshadow',
     '-Wstrict-prototypes',
     '-fno-plt',
+    # Without this, x86 turns a prefetch for writing into one for reading.
+    '-mprfchw',
   ),
   language: 'c',
 )

@@ -12,6 +12,7 @@ enum {
     TURNS_TO_INTERLEAVE = 16,
     WORTH_INTERLEAVING = 128, /* bytes */
     SHORT_TURN = 320,         /* likewise */
+    WRITE_AHEAD = 2048,       /* likewise */
     FEWEST_CONTENDERS = 4,
     KEY_NUMBER_BITS = 16
 };
@@ -158,6 +159,8 @@ static inline bool track_running(uint64_t *running, const evlog_event *event)
 /* Most events are at most `usual` bytes, which are copied without a look at the size. */
 static inline char *copy_event(char *out, const evlog_event *event, size_t usual)
 {
+    /* Another core has read the batch last, and giving it back is slow where the two share no cache. */
+    __builtin_prefetch(out + WRITE_AHEAD, 1);
     size_t size = evlog_event_size(event);
     memcpy(out, event, usual);
     if (__builtin_expect(size > usual, 0))
