@@ -107,13 +107,9 @@ static inline struct thread *thread_of(const struct event_head *head)
                : learn_context(head->context);
 }
 
-static void on_call(VALUE data, rb_trace_arg_t *event)
+static inline void on_call(struct thread *thread, rb_trace_arg_t *event)
 {
-    (void)data;
     const struct event_head *head = (const struct event_head *)event;
-    struct thread *thread = thread_of(head);
-    if (!thread)
-        return;
     struct stack *stack = thread->stack;
     /* A new method's frame takes the place of any that was there. Other events can share a frame. */
     uintptr_t live_from = head->frame + (head->kind == RUBY_EVENT_CALL);
@@ -130,20 +126,29 @@ static void on_call(VALUE data, rb_trace_arg_t *event)
         threads_wait(thread);
 }
 
-static void on_return(VALUE data, rb_trace_arg_t *event)
+static inline void on_return(const struct thread *thread, const struct event_head *head)
 {
-    (void)data;
-    const struct event_head *head = (const struct event_head *)event;
-    struct thread *thread = thread_of(head);
-    struct stack *stack = thread ? thread->stack : NULL;
-    if (stack && stack->depth > 0 && __builtin_expect(stack->frames[stack->depth - 1].place < head->frame, 0))
+    struct stack *stack = thread->stack;
+    if (stack->depth > 0 && __builtin_expect(stack->frames[stack->depth - 1].place < head->frame, 0))
         pop_below(thread->cap, stack, head->frame);
-    if (!stack || stack->depth == 0)
+    if (stack->depth == 0)
         return;
     /* A C method that is unwound reports its own frame, and one that returns its caller's. */
     const struct frame *top = &stack->frames[stack->depth - 1];
     if (top->event << 1 == head->kind && (top->place == head->frame || head->kind == RUBY_EVENT_C_RETURN))
         pop(thread->cap, stack);
+}
+
+/* One hook for both, since Ruby walks its whole list of hooks at each event. */
+static void on_call_or_return(VALUE data, rb_trace_arg_t *event)
+{
+    (void)data;
+    const struct event_head *head = (const struct event_head *)event;
+    struct thread *thread = thread_of(head);
+    if (thread && head->kind & CALLS)
+        on_call(thread, event);
+    else if (thread)
+        on_return(thread, head);
 }
 
 static void on_line(VALUE data, rb_trace_arg_t *event)
@@ -231,8 +236,7 @@ void calls_listen(uint32_t classes)
     adapter_set_hook(on_exception, (threads ? RUBY_EVENT_RAISE : 0) | calls * RUBY_EVENT_RESCUE);
     adapter_set_hook(on_allocation, classes & EVT_CLASS_ALLOC ? RUBY_INTERNAL_EVENT_NEWOBJ : 0);
     adapter_set_hook(on_line, classes & EVT_CLASS_LINE ? RUBY_EVENT_LINE : 0);
-    adapter_set_hook(on_return, calls ? RETURNS : 0);
-    adapter_set_hook(on_call, calls ? CALLS : 0);
+    adapter_set_hook(on_call_or_return, calls ? CALLS | RETURNS : 0);
 }
 
 void calls_init(void)
