@@ -12,6 +12,8 @@ def run(bench: Bench) -> None:
     ruby = ["ruby", SCRIPT]
     record = [EVTRACE, "record", "-o", "ruby.evlog"]
     bench.report("default tracing: CPU added", bench.added_percent(ruby, [*record, *ruby]), "%", at_most=2)
+    bench.report("  without the gc class, whose hook slows Ruby's allocator",
+                 bench.added_percent(ruby, [*record, "+trace=default,-gc", *ruby]), "%")
     plain_s = bench.cost(ruby, repeats=3).cpu_s
     ours_s = bench.cost([*record, "+trace=default,call", *ruby], repeats=3).cpu_s - plain_s
     bench.report("call tracing: CPU added", 100 * ours_s / plain_s, "%")
