@@ -6,7 +6,7 @@ import json
 import pathlib
 import random
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from harness import BUILD, EVTRACE, Bench, Words
 
@@ -53,10 +53,23 @@ def batch(bench: Bench, program: Program, work: int, name: str) -> pathlib.Path:
     return bench.folder / name
 
 
-def verdicts(pairs: list[tuple[pathlib.Path, pathlib.Path]]) -> collections.Counter[str]:
-    answers = (subprocess.run([EVTRACE, "diff", "--json", *pair], capture_output=True).stdout
-               for pair in random.sample(pairs, COMPARISONS))
+def verdicts(comparisons: Sequence[Sequence[str | pathlib.Path]]) -> collections.Counter[str]:
+    answers = (subprocess.run([EVTRACE, "diff", "--json", *words], capture_output=True).stdout
+               for words in random.sample(comparisons, COMPARISONS))
     return collections.Counter(json.loads(answer)["verdict"] for answer in answers)
+
+
+def alternated_verdicts(bench: Bench, program: Program) -> collections.Counter[str]:
+    """Each comparison deals ten consecutive runs to the two sides in turn, so both see the same drift."""
+    width = 2 * RUNS_A_SIDE
+    logs = [bench.folder / f"run{index}.log" for index in range(COMPARISONS + width - 1)]
+    for log in logs:
+        bench.output(program.command(program.work, log.name))
+    found = verdicts([["--base", *logs[first:first + width:2], "--new", *logs[first + 1:first + width:2]]
+                      for first in range(COMPARISONS)])
+    for log in logs:
+        log.unlink()
+    return found
 
 
 def accuracy(bench: Bench, program: Program) -> None:
@@ -71,6 +84,8 @@ def accuracy(bench: Bench, program: Program) -> None:
     more = verdicts(list(itertools.product(batches[False], batches[True])))
     bench.report(f"{program.name}, unchanged: regressions", same["regression"], "of 100", at_most=1)
     bench.report(f"{program.name}, unchanged: too noisy to say", same["too-noisy"], "of 100")
+    bench.report(f"{program.name}, unchanged, runs alternated: regressions",
+                 alternated_verdicts(bench, program)["regression"], "of 100", at_most=1)
     bench.report(f"{program.name}, 20% more work: regressions", more["regression"], "of 100", at_least=95)
 
 
