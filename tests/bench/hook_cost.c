@@ -6,11 +6,12 @@
  * Each keeps the best of many short rounds, and the last three take turns, so that a busy machine slows them
  * alike.
  */
+#include "clock_ns.h"
+
 #include <evtrace_hooks.h>
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 enum {
     ROUND = 200000,
@@ -23,23 +24,16 @@ static int do_nothing(const evt_event *event, void *data)
     return 0;
 }
 
-static double thread_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
-}
-
 static __attribute__((noinline)) void time_round(double *best_ns)
 {
     evt_cap *cap = evt_cap_self();
     evt_symbol method = evt_name("Integer#times");
-    double start_ns = thread_ns();
+    double start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     for (int i = 0; i < ROUND; i += 2) {
         EVT(cap, method_call, .method = method, .receiver = cap);
         EVT(cap, method_return, .method = method, .receiver = cap);
     }
-    double ns = (thread_ns() - start_ns) / ROUND;
+    double ns = (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) / ROUND;
     *best_ns = *best_ns > 0 && *best_ns < ns ? *best_ns : ns;
 }
 

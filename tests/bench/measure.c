@@ -4,21 +4,15 @@
  *
  * A process's peak starts at that of its parent, so the parent must be as small as this.
  */
+#include "clock_ns.h"
+
 #include <fcntl.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
-
-static double now_s(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
 
 static double seconds_of(struct timeval time)
 {
@@ -35,7 +29,7 @@ int main(int argc, char **argv)
     posix_spawn_file_actions_adddup2(&discard, STDOUT_FILENO, STDERR_FILENO);
 
     pid_t child = 0;
-    double start_s = now_s();
+    double start_ns = clock_ns(CLOCK_MONOTONIC);
     int error = posix_spawnp(&child, argv[1], &discard, NULL, argv + 1, environ);
     posix_spawn_file_actions_destroy(&discard);
     if (error) {
@@ -47,6 +41,7 @@ int main(int argc, char **argv)
     if (wait4(child, &status, 0, &usage) != child)
         return 1;
     printf("%d %.6f %.6f %ld\n", WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status),
-           now_s() - start_s, seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime), usage.ru_maxrss);
+           (clock_ns(CLOCK_MONOTONIC) - start_ns) / 1e9,
+           seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime), usage.ru_maxrss);
     return 0;
 }

@@ -4,12 +4,13 @@
  *
  * The time runs from before evt_start() to after evt_stop(), so it includes compressing and writing.
  */
+#include "clock_ns.h"
+
 #include <evtrace.h>
 
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 enum {
     MAX_THREADS = 64,
@@ -83,13 +84,6 @@ static void *emit_declared(void *unused)
     return unused;
 }
 
-static double cpu_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
-    return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
-}
-
 int main(int argc, char **argv)
 {
     static const struct {
@@ -102,7 +96,7 @@ int main(int argc, char **argv)
                   { "span", open_spans },
                   { "declared", emit_declared },
                   { NULL, NULL } };
-    double start_ns = cpu_ns();
+    double start_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     if (evt_start(&argc, argv) != 0 || argc != 4)
         return 2;
     size_t mode = 0;
@@ -119,6 +113,6 @@ int main(int argc, char **argv)
     for (uint64_t i = 0; i < threads; i++)
         pthread_join(workers[i], NULL);
     evt_stop();
-    printf("%.3f\n", (cpu_ns() - start_ns) / (double)(threads * count));
+    printf("%.3f\n", (clock_ns(CLOCK_PROCESS_CPUTIME_ID) - start_ns) / (double)(threads * count));
     return 0;
 }
